@@ -1,0 +1,1 @@
+"""WARC files: choosing, writing, indexing, uploading and reading records."""

@@ -1,0 +1,1 @@
+"""Finding a page's canonical link, and deciding whether its content bears the claim out."""

@@ -1,0 +1,216 @@
+"""The settings, checked once and typed, for the modules that know nothing of Scrapy."""
+
+import json
+import math
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields
+from ipaddress import IPv4Network, IPv6Network, ip_network
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from crawler.discovery.scope import SCOPES
+from crawler.errors import BadInput
+from crawler.overrides import FAULT
+from crawler.text import printable
+
+_SECRET = ("state_url", "metrics_push_url", "aws_access_key_id", "aws_secret_access_key", "aws_session_token")
+_LOCAL = ("seeds", "crawl_dir", "metrics_file", "aws_endpoint_url", "aws_region_name")
+
+
+class Shard(NamedTuple):
+    number: int
+    of: int
+
+    def owns(self, site: int) -> bool:
+        return site % self.of == self.number
+
+    def __str__(self) -> str:
+        return f"{self.number}/{self.of}"
+
+
+def _number(least: float = 0, whole: bool = False, most: float = 1e15) -> Callable[[Any], float]:
+    def parse(value: Any) -> float:
+        try:
+            number = float(value)
+        except (TypeError, ValueError):
+            number = math.nan
+        if not least <= number <= most or (whole and not number.is_integer()):
+            bounds = f"from {least:g} to {most:g}" if most < 1e15 else f"of at least {least:g}"
+            raise ValueError(f"must be a {'whole ' if whole else ''}number {bounds}")
+        return int(number) if whole else number
+
+    return parse
+
+
+def _flag(value: Any) -> bool:
+    text = str(value).lower()
+    if text not in ("true", "1", "yes", "on", "false", "0", "no", "off"):
+        raise ValueError("must be True or False")
+    return text in ("true", "1", "yes", "on")
+
+
+def _matching(pattern: str, expected: str) -> Callable[[Any], str]:
+    def parse(value: Any) -> str:
+        if not re.fullmatch(pattern, text := str(value or "")):
+            raise ValueError(f"must be {expected}")
+        return text
+
+    return parse
+
+
+def _choice(*names: str) -> Callable[[Any], str]:
+    return _matching("|".join(names), f"one of {', '.join(names)}")
+
+
+def _path(value: Any) -> Path:
+    if not value:
+        raise ValueError("must be a path")
+    return Path(value).expanduser()
+
+
+def _patterns(value: Any) -> tuple[re.Pattern[str], ...]:
+    """Text is a JSON list, or patterns between commas; a comma in brackets or after a backslash is the pattern's."""
+    if isinstance(value, str):
+        parts = re.findall(r"(?:\\.|\[(?:\\.|[^\]\\])*\]|\{[\d,]*\}|\([^()]*\)|[^,\n])+", value)
+        value = json.loads(value) if re.fullmatch(r'\[\s*(".*")?\s*\]', value, re.DOTALL) else map(str.strip, parts)
+    try:
+        return tuple(re.compile(pattern) for pattern in value or () if pattern)
+    except (re.error, TypeError) as error:
+        raise ValueError(f"must be regular expressions ({error})") from None
+
+
+def _networks(value: Any) -> tuple[IPv4Network | IPv6Network, ...]:
+    try:
+        ranges = value.replace(",", " ").split() if isinstance(value, str) else value or ()
+        return tuple(ip_network(each, strict=False) for each in ranges)
+    except (ValueError, TypeError):
+        raise ValueError("must be CIDR ranges between commas, like 10.0.0.0/8") from None
+
+
+def _shard(value: Any) -> Shard:
+    found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", str(value))
+    if not found or int(found[1]) >= int(found[2]):
+        raise ValueError("must be INDEX/COUNT, with an index from 0 to COUNT-1")
+    return Shard(int(found[1]), int(found[2]))
+
+
+def _as(parse: Callable[[Any], object]) -> Any:
+    return field(metadata={"parse": parse})
+
+
+_COUNT = _number(whole=True)
+_POSITIVE = _number(1, whole=True)
+_SECONDS = _number(most=1e10)
+_LINE = _matching(r"[^\x00-\x1f\x7f]*", "one line of text")
+
+
+@dataclass(frozen=True, repr=False)
+class Config:
+    """Each field is the setting of that name in capitals."""
+
+    seeds: Path = _as(_path)
+    crawl_depth: int = _as(_COUNT)
+    crawl_scope: str = _as(_choice(*SCOPES))
+    crawl_exclude: tuple[re.Pattern[str], ...] = _as(_patterns)
+    page_requisites: bool = _as(_flag)
+    sitemaps: bool = _as(_flag)
+    site_budget: int = _as(_COUNT)
+    urllength_limit: int = _as(_COUNT)
+    segment_repeat_limit: int = _as(_COUNT)
+    allowed_networks: tuple[IPv4Network | IPv6Network, ...] = _as(_networks)
+    contact: str = _as(_LINE)
+    user_agent: str = _as(_LINE)
+    robotstxt_obey: bool = _as(_flag)
+    robotstxt_user_agent: str = _as(_matching(r"[^\x00-\x1f\x7f]+", "a name"))
+    download_delay: float = _as(_SECONDS)
+    autothrottle_enabled: bool = _as(_flag)
+    autothrottle_max_delay: float = _as(_SECONDS)
+    concurrent_requests: int = _as(_COUNT)
+    concurrent_requests_per_domain: int = _as(_POSITIVE)
+    concurrent_requests_per_address: int = _as(_POSITIVE)
+    max_host_wait: float = _as(_SECONDS)
+    cookies_enabled: bool = _as(_flag)
+    retry_enabled: bool = _as(_flag)
+    retry_times: int = _as(_number(whole=True, most=100))
+    retry_backoff: float = _as(_SECONDS)
+    redirect_enabled: bool = _as(_flag)
+    redirect_max_times: int = _as(_COUNT)
+    redirect_dedup_size: int = _as(_COUNT)
+    download_maxsize: int = _as(_COUNT)
+    download_timeout: float = _as(_number(0.01))
+    download_idle_timeout: float = _as(_number(0.01))
+    download_max_head_size: int = _as(_POSITIVE)
+    download_verify_certificates: bool = _as(_flag)
+    parse_max_size: int = _as(_POSITIVE)
+    canonical_scan_bytes: int = _as(_COUNT)
+    canonical_dedup: str = _as(_choice("off", "verified", "learned"))
+    recrawl_interval: float = _as(_SECONDS)
+    recrawl_min_factor: float = _as(_number(0.001, most=1))
+    recrawl_max_factor: float = _as(_number(1, most=1000))
+    recrawl_max_failures: int = _as(_POSITIVE)
+    duplicate_interval: float = _as(_SECONDS)
+    revisit_max_age: float = _as(_SECONDS)
+    crawl_dir: Path = _as(_path)
+    warc_dedup: str = _as(_choice("best", "chain", "first", "off"))
+    warc_keep_chunking: bool = _as(_flag)
+    warc_prefix: str = _as(_matching(r"[A-Za-z0-9][A-Za-z0-9_.-]{0,99}", "letters, digits, dots, _ and -"))
+    warc_max_size: int = _as(_POSITIVE)
+    warc_max_age: float = _as(_SECONDS)
+    min_free_space: int = _as(_COUNT)
+    state_url: str = _as(_matching(r"(postgres(ql)?://.*)?", "a postgresql:// URL"))
+    state_outage_wait: float = _as(_SECONDS)
+    warc_store: str = _as(_matching(r"(s3://[A-Za-z0-9._-]+(/[^\s?#@]*)?)?", "like s3://bucket/prefix"))
+    warc_store_wait: float = _as(_SECONDS)
+    aws_endpoint_url: str = _as(_LINE)
+    aws_region_name: str = _as(_LINE)
+    aws_access_key_id: str = _as(_LINE)
+    aws_secret_access_key: str = _as(_LINE)
+    aws_session_token: str = _as(_LINE)
+    crawl_shard: Shard = _as(_shard)
+    shard_wait: float = _as(_SECONDS)
+    closespider_timeout: float = _as(_SECONDS)
+    closespider_pagecount: int = _as(_COUNT)
+    closespider_itemcount: int = _as(_COUNT)
+    closespider_errorcount: int = _as(_COUNT)
+    closespider_timeout_no_item: int = _as(_COUNT)
+    closespider_pagecount_no_item: int = _as(_COUNT)
+    log_level: str = _as(_matching(r"(?i)DEBUG|INFO|WARNING|ERROR|CRITICAL|[1-5]0", "DEBUG, INFO, WARNING or ERROR"))
+    log_json: bool = _as(_flag)
+    logstats_interval: float = _as(_SECONDS)
+    metrics_file: str = _as(_LINE)
+    metrics_push_url: str = _as(_matching(r"(https?://\S+)?", "an http(s) URL"))
+
+    @classmethod
+    def from_settings(cls, settings: Mapping[Any, Any]) -> "Config":
+        if fault := settings.get(FAULT):
+            raise BadInput(fault)
+        values = {}
+        for each in fields(cls):
+            value = settings.get(each.name.upper())
+            try:
+                values[each.name] = each.metadata["parse"](value)
+            except ValueError as error:
+                secret = each.name in _SECRET or "@" in str(value)
+                shown = "" if secret else f", not {printable(repr(value))}"
+                raise BadInput(f"{each.name.upper()} {error}{shown}") from None
+        return cls(**values)
+
+    @property
+    def warc_dir(self) -> Path:
+        return self.crawl_dir / "warc"
+
+    @property
+    def parses_pages(self) -> bool:
+        return bool(self.crawl_depth or self.page_requisites or self.sitemaps)
+
+    @property
+    def full_user_agent(self) -> str:
+        return self.user_agent if self.contact in self.user_agent else f"{self.user_agent} (+{self.contact})"
+
+    def public(self) -> dict[str, str]:
+        """The settings as text, but for secrets and what only describes this machine."""
+        shown = {each.name: getattr(self, each.name) for each in fields(self) if each.name not in _SECRET + _LOCAL}
+        shown["crawl_exclude"] = json.dumps([pattern.pattern for pattern in self.crawl_exclude])
+        shown["allowed_networks"] = ",".join(map(str, self.allowed_networks))
+        return {name.upper(): str(value) for name, value in shown.items()}

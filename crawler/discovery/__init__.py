@@ -1,0 +1,1 @@
+"""Where URLs come from: seed lists, links and sitemaps, within a scope."""

@@ -1,0 +1,65 @@
+"""Sitemaps, sitemap indexes, plain lists, and the robots.txt that names them, told apart by content.
+
+Many sitemaps are not well-formed XML, so they are scanned for their four tags. No entity is ever defined.
+"""
+
+import re
+from collections.abc import Iterator
+from itertools import islice
+
+from crawler import urls
+from crawler.canonical.charset import ascii_compatible
+from crawler.canonical.html_tags import resolve_references
+from crawler.http.codings import GZIP_MAGIC, decode_start
+from crawler.state.rows import Kind, Link
+from crawler.text import parse_iso
+
+MAX_URLS = 50_000
+MAX_BYTES = 50 * 2**20
+_ROOT = re.compile(rb"<((?:\w{1,20}:)?)(urlset|sitemapindex)[\s>]")
+_ROBOTS_LINE = re.compile(rb"(?:^|(?<=\r))[ \t]*sitemap[ \t]*:[ \t]*(\S+)", re.IGNORECASE | re.MULTILINE)
+_URL_LINE = re.compile(rb"(?:^|(?<=\r))[ \t]*(https?://[^\r\n]+)", re.IGNORECASE | re.MULTILINE)
+
+
+def sitemap_links(url: str, content: bytes) -> list[Link]:
+    if content.startswith(GZIP_MAGIC):
+        content = decode_start([content], [b"gzip"], MAX_BYTES)
+    content = ascii_compatible(content, None)[0]
+    if root := _ROOT.search(content, 0, 65536):
+        kind = Kind.LISTED if root[2] == b"urlset" else Kind.SITEMAP
+        entries = _entries(content, root[1])
+    elif _ROBOTS_LINE.search(content):
+        kind = Kind.SITEMAP
+        entries = ((_text(line[1]), None) for line in _ROBOTS_LINE.finditer(content))
+    else:
+        kind = Kind.LISTED
+        lines = () if content[:1024].lstrip().startswith(b"<") else _URL_LINE.finditer(content)
+        entries = ((_text(line[1]), None) for line in lines)
+    return [
+        Link(kind, target, modified)
+        for reference, modified in islice(entries, MAX_URLS)
+        if reference and (target := urls.normalize(reference, url))
+    ]
+
+
+def _entries(content: bytes, prefix: bytes) -> Iterator[tuple[str, float | None]]:
+    """Only tags with the root's prefix count: `image:loc` is no page."""
+    token = rb"<!--.*?(?:-->|\Z)|<%b(loc|lastmod)>\s*+(?:<!\[CDATA\[(.*?)(?:\]\]>|\Z)|([^<]*))|(</%b(?:url|sitemap)>)"
+    values: dict[bytes, str] = {}
+    for found in re.finditer(token % (prefix, prefix), content, re.DOTALL):
+        if found[1]:
+            values.setdefault(found[1], _text(found[2]) if found[2] else resolve_references(_text(found[3] or b"")))
+        elif found[4]:
+            yield values.get(b"loc", ""), _moment(values.get(b"lastmod", ""))
+            values = {}
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8", "replace").strip()
+
+
+def _moment(text: str) -> float | None:
+    try:
+        return parse_iso(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
+    except (ValueError, OverflowError):
+        return None

@@ -1,0 +1,1 @@
+"""Getting one response from one server: Scrapy's download handler and what it stands on."""

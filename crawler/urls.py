@@ -1,0 +1,109 @@
+"""The one definition of a URL's identity: its WHATWG form, without fragment, user name or password.
+
+Every function but `normalize` and the `from_*` ones takes a URL that is already in that form.
+"""
+
+import re
+from functools import lru_cache
+from hashlib import blake2b
+from urllib.parse import quote_from_bytes
+
+import ada_url
+import tldextract
+
+_HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
+_NOT_ASCII = re.compile("[^\x00-\x7f]+")
+_ENTITY = re.compile(rb"&#(\d+);")
+# The bundled public suffix list: nothing is downloaded.
+_split_host = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
+SUFFIX_LIST_VERSION = tldextract.__version__
+
+
+def normalize(text: str, base: str | None = None) -> str | None:
+    """The identity of an http(s) URL, or None for anything else."""
+    try:
+        url = ada_url.normalize_url(text) if base is None else ada_url.join_url(base, text)
+    except ValueError:
+        return None
+    if not url.startswith(("http://", "https://")):
+        return None
+    url = url.partition("#")[0]
+    at = url.find("@", 0, url.index("/", 8))
+    return url if at < 0 else url[: url.index("//") + 2] + url[at + 1 :]
+
+
+def from_header(value: bytes, base: str) -> str | None:
+    """Header fields have no encoding, so bytes above 127 are percent-encoded as they are."""
+    return normalize(_HIGH_BYTES.sub(lambda found: quote_from_bytes(found[0]).encode(), value).decode(), base)
+
+
+def from_page(reference: str, base: str, codec: str) -> str | None:
+    """As in a browser, the query is encoded as the page is, and the rest as UTF-8."""
+    if codec != "utf-8" and not reference.isascii():
+        path, mark, query = reference.partition("#")[0].partition("?")
+        reference = path + mark + _NOT_ASCII.sub(lambda found: _encode_query(found[0], codec), query)
+    return normalize(reference, base)
+
+
+def _encode_query(text: str, codec: str) -> str:
+    encoded = _ENTITY.sub(rb"%26%23\1%3B", text.encode(codec, "xmlcharrefreplace"))
+    return quote_from_bytes(encoded, safe="%@[\\]^`{|}")
+
+
+def origin_of(url: str) -> str:
+    return url[: url.index("/", 8)]
+
+
+def target_of(url: str) -> str:
+    """The path and query."""
+    return url[url.index("/", 8) :]
+
+
+@lru_cache(maxsize=4096)
+def host_and_port(origin: str) -> tuple[str, int]:
+    """An IPv6 address comes without its brackets."""
+    scheme, _, authority = origin.partition("://")
+    host, colon, port = authority.rpartition(":")
+    if not colon or port.endswith("]"):
+        host, port = authority, "443" if scheme == "https" else "80"
+    return host.strip("[]"), int(port)
+
+
+def host_of(url: str) -> str:
+    return host_and_port(origin_of(url))[0]
+
+
+def is_address(host: str) -> bool:
+    # WHATWG parsing turns every host that ends in a number into an IPv4 address, or rejects it.
+    return ":" in host or host.rpartition(".")[2].isdigit()
+
+
+@lru_cache(maxsize=4096)
+def site_of_host(host: str) -> str:
+    """The registrable domain, or the IP address."""
+    if is_address(host):
+        return host
+    host = host.rstrip(".")
+    parts = _split_host(host)
+    if not parts.suffix:
+        return ".".join(host.split(".")[-2:])
+    return parts.top_domain_under_public_suffix or host
+
+
+def site_of(url: str) -> str:
+    return site_of_host(host_of(url))
+
+
+def key_of(url: str) -> bytes:
+    """What the store keys a URL by, since URLs can be longer than an index allows."""
+    return blake2b(url.encode(), digest_size=16).digest()
+
+
+@lru_cache(maxsize=4096)
+def origin_keys(origin: str) -> tuple[int, int]:
+    """The origin's number in the store, and its site's, which decides the shard."""
+    site = site_of_host(host_and_port(origin)[0])
+    return (
+        int.from_bytes(blake2b(origin.encode(), digest_size=8).digest(), signed=True),
+        int.from_bytes(blake2b(site.encode(), digest_size=4).digest()) >> 1,
+    )
