@@ -4,7 +4,7 @@ import re
 
 MAX_LINE = 16 * 1024
 MAX_TRAILERS = 64 * 1024
-_SIZE = re.compile(rb"[ \t]*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*|\r?)")
+_SIZE = re.compile(rb"[ \t]*+0*([0-9A-Fa-f]{1,16})[ \t]*(?:;[^\n]*|\r?)")
 
 
 class Dechunker:
@@ -19,6 +19,11 @@ class Dechunker:
         self._left = 0
         self._after_data = False
         self._line = bytearray()
+
+    @property
+    def plausible(self) -> bool:
+        """Whether what has come can be the start of a chunked body."""
+        return self.started or (not self.broken and bool(not self._line.strip() or _SIZE.fullmatch(self._line)))
 
     def feed(self, data: bytes) -> tuple[bytes, int]:
         """The payload in `data`, and how many of its bytes belong to this message."""

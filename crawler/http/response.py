@@ -48,7 +48,7 @@ class ResponseReader:
 
     def feed(self, data: bytes) -> None:
         """Raises BadResponse only while there is no head."""
-        while self.head is None and data:
+        if self.head is None:
             data = self._feed_head(data)
         if not data:
             return
@@ -65,25 +65,37 @@ class ResponseReader:
             self.done |= self._left == 0
 
     def closed(self, cleanly: bool) -> None:
-        if self.head is None and cleanly and self._buffer.endswith(b"\n"):
+        """Raises BadResponse if what came in place of a head is none."""
+        if self.head is None and cleanly and self._buffer.endswith(b"\n") and self._buffer.strip():
             # No blank line came, so more of the head may have been meant to.
-            self.head = parse_head(bytes(self._buffer))
+            head = parse_head(bytes(self._buffer))
+            self.head = None if _is_interim(head) else head
             cleanly = False
+        self._settle_framing()
         if cleanly and self._left is None and self._chunks is None:
             self.done = True
-        elif self._chunks is not None and not self._chunks.started and self._buffer.strip(b"0123456789abcdefABCDEF\r"):
-            self._not_chunked()
         self.cut("disconnect")
 
     def cut(self, why: Truncation) -> None:
+        self._settle_framing()
         self.reusable = False
         if not self.done:
             self.done = True
             self.truncated = None if self._chunks is not None and self._chunks.complete else why
 
     def _feed_head(self, data: bytes) -> bytes:
+        """Returns what follows the head, once that is whole."""
         searched = max(0, len(self._buffer) - 2)
         self._buffer += data
+        while head := self._take_head(searched):
+            if not _is_interim(head):
+                rest, self._buffer = bytes(self._buffer), bytearray()
+                self._start_body(head)
+                return rest
+            searched = 0
+        return b""
+
+    def _take_head(self, searched: int) -> Head | None:
         blank = len(self._buffer[:64]) - len(self._buffer[:64].lstrip())
         if not b"HTTP/".startswith(self._buffer[blank : blank + 5].upper()):
             raise not_http(bytes(self._buffer))
@@ -91,13 +103,11 @@ class ResponseReader:
         if (end.end() if end else len(self._buffer)) > self._head_room:
             raise BadResponse(f"the header fields go on past {self._max_head:,} bytes (DOWNLOAD_MAX_HEAD_SIZE)")
         if end is None:
-            return b""
-        head, rest = parse_head(bytes(self._buffer[: end.end()])), bytes(self._buffer[end.end() :])
-        self._buffer = bytearray()
-        self._head_room -= len(head.raw)
-        if head.status // 100 != 1 or head.status == 101:
-            self._start_body(head)
-        return rest
+            return None
+        raw = bytes(self._buffer[: end.end()])
+        del self._buffer[: len(raw)]
+        self._head_room -= len(raw)
+        return parse_head(raw)
 
     def _start_body(self, head: Head) -> None:
         self.head = head
@@ -139,6 +149,11 @@ class ResponseReader:
             self.done = True
             self.surplus = used < len(data)
 
+    def _settle_framing(self) -> None:
+        """A plain body that is labelled chunked may end before its first line does."""
+        if self._chunks is not None and not self._chunks.plausible:
+            self._not_chunked()
+
     def _not_chunked(self) -> None:
         """The server said chunked and sent a plain body: that ends when the connection does."""
         self._chunks = self.framed = None
@@ -151,3 +166,7 @@ class ResponseReader:
         if len(data) > room:
             self.truncated = "length"
             self.done, self.reusable = True, False
+
+
+def _is_interim(head: Head) -> bool:
+    return head.status // 100 == 1 and head.status != 101
