@@ -1,6 +1,6 @@
 """The one definition of a URL's identity: its WHATWG form, without fragment, user name or password.
 
-Every function but `normalize` and the `from_*` ones takes a URL that is already in that form.
+Every function but `normalize` and the `*from_*` ones takes a URL that is already in that form.
 """
 
 import re
@@ -14,6 +14,14 @@ import tldextract
 _HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
 _NOT_ASCII = re.compile("[^\x00-\x7f]+")
 _ENTITY = re.compile(rb"&#(\d+);")
+# The usual URL, which parsing would not change. Most of the cost of parsing is the call into C.
+_ALREADY_NORMAL = re.compile(
+    r"https?://(?![^/]*xn--)(?>(?:[a-z0-9-]++\.)+)[a-z]++(?=/)(?>(?:/(?!\.|%2[Ee])[\w.~%!$&()*+,;=:@-]*+)+)"
+    r"(?:\?[\w.~%!$&()*+,;=:@/?-]*+)?",
+    re.ASCII,
+)
+_NO_BASE = "about:blank"
+_MAX_BASE = 8192  # every relative link repeats it
 # The bundled public suffix list: nothing is downloaded.
 _split_host = tldextract.TLDExtract(suffix_list_urls=(), cache_dir=None, include_psl_private_domains=True)
 SUFFIX_LIST_VERSION = tldextract.__version__
@@ -21,8 +29,11 @@ SUFFIX_LIST_VERSION = tldextract.__version__
 
 def normalize(text: str, base: str | None = None) -> str | None:
     """The identity of an http(s) URL, or None for anything else."""
+    if _ALREADY_NORMAL.fullmatch(text):
+        return text
     try:
-        url = ada_url.normalize_url(text) if base is None else ada_url.join_url(base, text)
+        # Against this base only an absolute URL parses, and joining is the faster call.
+        url = ada_url.join_url(base or _NO_BASE, text)
     except ValueError:
         return None
     if not url.startswith(("http://", "https://")):
@@ -43,6 +54,17 @@ def from_page(reference: str, base: str, codec: str) -> str | None:
         path, mark, query = reference.partition("#")[0].partition("?")
         reference = path + mark + _NOT_ASCII.sub(lambda found: _encode_query(found[0], codec), query)
     return normalize(reference, base)
+
+
+def base_from_page(reference: str, url: str, codec: str) -> str:
+    """What a page's links are relative to, given its `<base href>`. It need not be an http(s) URL."""
+    if base := from_page(reference, url, codec):
+        return base if len(base) <= _MAX_BASE else _NO_BASE
+    try:
+        ignored = ada_url.join_url(url, reference).startswith(("data:", "javascript:"))
+    except ValueError:
+        ignored = True
+    return url if ignored else _NO_BASE
 
 
 def _encode_query(text: str, codec: str) -> str:

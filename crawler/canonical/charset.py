@@ -9,7 +9,9 @@ from w3lib.encoding import read_bom
 from crawler.canonical.html_tags import attributes, skipper, tags
 
 HTML_TYPES = ("text/html", "application/xhtml+xml")
-_CHARSET = re.compile(rb"""charset\s*=\s*["']?\s*([\w:.-]+)""", re.IGNORECASE)
+DEFAULT_CODEC = "cp1252"
+_DECLARED_WITHIN = 2**20
+_CHARSET = re.compile(rb"""charset\s*+=\s*+["']?\s*+([\w:.-]+)""", re.IGNORECASE)
 _XML_ENCODING = re.compile(rb"""<\?xml[^>]{0,200}?encoding\s*=\s*["']([\w:.-]+)""")
 _LOOKS_LIKE_HTML = re.compile(
     rb"\s*(?:<\?xml[^>]*>\s*)?<(?:!--|(?:!doctype\s+html|html|head|body|title|meta|link|base|script|style|div|p|a|h1)[\s/>])",
@@ -38,21 +40,27 @@ def ascii_compatible(page: bytes, content_type: bytes | None) -> tuple[bytes, st
     return page, codec
 
 
-def declared_codec(page: bytes, xml: bool) -> str:
-    """The codec that the page names itself, or else the default of its type."""
+def declared_codec(page: bytes, xml: bool) -> str | None:
+    """The codec that the page names itself. XML that names none is UTF-8."""
     if xml:
         declaration = _XML_ENCODING.match(page)
-        labels = [declaration[1] if declaration else b"utf-8"]
-    else:
-        labels = [_meta_label(attributes(text)) for _, text in tags(page, _TO_META)]
-    codec = next(filter(None, map(_codec, labels)), "cp1252")
-    return "utf-8" if codec.startswith("utf-16") else codec  # it was just read as ASCII
+        codec = (_codec(declaration[1]) if declaration else None) or "utf-8"
+        return _as_read(codec)
+    for _, text in tags(page, _TO_META):
+        if named := _codec(_meta_label(attributes(text))):
+            return _as_read(named)
+    return None
+
+
+def _as_read(codec: str) -> str:
+    """A page whose declaration could be read as ASCII is not UTF-16, whatever it says."""
+    return "utf-8" if codec.startswith("utf-16") else codec
 
 
 def page_text(page: bytes, content_type: bytes | None, xml: bool) -> tuple[str, str]:
     """The whole page as text, and its codec."""
     page, codec = ascii_compatible(page, content_type)
-    codec = codec or declared_codec(page, xml)
+    codec = codec or declared_codec(page[:_DECLARED_WITHIN], xml) or DEFAULT_CODEC
     return decode(page, codec), codec
 
 

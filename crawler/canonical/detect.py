@@ -4,12 +4,13 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from crawler.canonical.charset import HTML_TYPES, is_html
-from crawler.canonical.html_scan import canonical_in_html
+from crawler.canonical.html_scan import scan
 from crawler.canonical.link_header import canonical_in_header
-from crawler.http.codings import decode_start
+from crawler.http.codings import growing_start
 from crawler.http.head import Head
 
 DEFAULT_WINDOW = 65536
+_FIRST_LOOK = 8192  # inflating costs more than scanning, and most canonicals stand this early
 
 
 class Canonical(NamedTuple):
@@ -23,12 +24,19 @@ def detect(url: str, head: Head, body: Iterable[bytes], window: int) -> Canonica
     if head.status // 100 != 2:
         return Canonical()
     in_header = canonical_in_header(head.fields.get(b"link", ()), url)
-    in_html = None
-    media_type = head.media_type
-    if media_type is None or media_type in HTML_TYPES:
-        start = decode_start(body, head.codings, window)
-        if is_html(media_type, start):
-            in_html = canonical_in_html(start, url, head.content_type, xml=media_type == "application/xhtml+xml")
+    in_html = _in_html(url, head, body, window)
     if in_header:
         return Canonical(in_header, "header", conflict=in_html not in (None, in_header))
     return Canonical(in_html, "html") if in_html else Canonical()
+
+
+def _in_html(url: str, head: Head, body: Iterable[bytes], window: int) -> str | None:
+    media_type, found = head.media_type, None
+    if media_type is None or media_type in HTML_TYPES:
+        for start in growing_start(body, head.codings, window, _FIRST_LOOK):
+            if not is_html(media_type, start):
+                break
+            found, sure = scan(start, url, head.content_type, xml=media_type == "application/xhtml+xml")
+            if sure:
+                break
+    return found

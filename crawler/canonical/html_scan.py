@@ -6,23 +6,34 @@ from crawler import urls
 from crawler.canonical import charset
 from crawler.canonical.html_tags import attributes, resolve_references, skipper, tags
 
-_TO_LINK_OR_BASE = skipper(b"link", b"base")
+_OTHER_LINK = (
+    rb"""link(?>(?: (?!rel=)[a-z-]++=(?:"[^"]*+"|'[^']*+'))*)"""
+    rb""" rel=(?:"(?:%b)*"|'(?:%b)*')""" % ((rb"(?!canonical)[a-z0-9:/.-]++ ?",) * 2)
+)
+_TO_LINK_OR_BASE = skipper(b"link", b"base", unless=_OTHER_LINK)
 _ABSOLUTE = re.compile(rb"\s*https?://", re.IGNORECASE)
 _TOKEN = re.compile("[^\t\n\f\r ]+")
 
 
 def canonical_in_html(window: bytes, url: str, content_type: bytes | None = None, xml: bool = False) -> str | None:
+    return scan(window, url, content_type, xml)[0]
+
+
+def scan(window: bytes, url: str, content_type: bytes | None, xml: bool) -> tuple[str | None, bool]:
+    """The canonical, and whether it is sure that a longer window would give the same."""
     page, codec = charset.ascii_compatible(window, content_type)
     href, base = _first_link_and_base(page, xml)
     if href is None:
-        return None
+        return None, False
     if codec is None:
-        both = href + (base or b"")
+        both = href + b" " + (base or b"")
         plain = both.isascii() and resolve_references(both.decode()).isascii()
         codec = "utf-8" if plain else charset.declared_codec(page, xml)
+    sure = codec is not None and (base is not None or bool(_ABSOLUTE.match(href)))
+    codec = codec or charset.DEFAULT_CODEC
     if base is not None:
-        url = urls.from_page(_text(base, codec), url, codec) or url
-    return urls.from_page(_text(href, codec), url, codec)
+        url = urls.base_from_page(_text(base, codec), url, codec)
+    return urls.from_page(_text(href, codec), url, codec), sure
 
 
 def _first_link_and_base(page: bytes, xml: bool) -> tuple[bytes | None, bytes | None]:

@@ -15,9 +15,10 @@ _NAME = rb"[^\t\n\f\r />][^\t\n\f\r />=]*"
 _VALUE = rb"""(?:"[^"]*"|'[^']*'|(?!["'])[^\t\n\f\r >]*)"""
 # Atomic groups, not possessive quantifiers: those go wrong on groups before Python 3.11.5.
 _ANY_ATTRIBUTE = rb"(?>[\t\n\f\r /]*%b)(?>%b*=(?>%b*)%b|(?!%b*=))" % (_NAME, _SPACE, _SPACE, _VALUE, _SPACE)
-_ATTRIBUTES = rb'(?>(?: [a-z:-]+="[^"]*"|%b)*)' % _ANY_ATTRIBUTE
-_TAG_END = rb"[\t\n\f\r /]*>"
-_COMMENT = rb"!--(?:-?>|(?>[^-]*(?:-(?!-!?>)[^-]*)*)--!?>)"
+_TIDY_ATTRIBUTE = rb""" [a-z:-]++=(?:"[^"]*+"|'[^']*+')"""
+_ATTRIBUTES = rb"(?>(?:%b|%b)*)" % (_TIDY_ATTRIBUTE, _ANY_ATTRIBUTE)
+_TAG_END = rb"[\t\n\f\r /]*+>"
+_COMMENT = rb"!--(?:-?>|(?>[^-]*+(?:-(?!-!?>)[^-]*+)*)--!?>)"
 _RAW_TEXT = (b"script", b"style", b"title", b"textarea", b"xmp", b"iframe", b"noembed", b"noframes")
 _STRUCTURAL = (b"body", b"plaintext", b"template", b"svg", b"math")
 
@@ -29,12 +30,26 @@ _IN_SCRIPT_COMMENT = re.compile(rb"-->|</?(?i:script)%b" % _NAME_END)
 _REFERENCE = re.compile(r"&(?:#0*([0-9]+)|#[xX]0*([0-9A-Fa-f]+)|([A-Za-z][A-Za-z0-9]*))(;?)")
 
 
-def skipper(*wanted: bytes) -> re.Pattern[bytes]:
-    """A pattern that runs up to the next tag that is wanted, or that changes how the rest is read."""
+def skipper(*wanted: bytes, unless: bytes = rb"(?!)") -> re.Pattern[bytes]:
+    """A pattern that runs up to the next tag that is wanted, or that changes how the rest is read.
+
+    A wanted tag is passed all the same if `unless` matches its name and some whole attributes.
+    """
     stops = rb"(?i:%b|/template)%b" % (b"|".join((*wanted, *_RAW_TEXT, *_STRUCTURAL)), _NAME_END)
-    tag = rb"(?!%b)/?[A-Za-z][^\t\n\f\r />]*+%b%b" % (stops, _ATTRIBUTES, _TAG_END)
+    rest_of_tag = rb"(?:>| />|%b%b)" % (_ATTRIBUTES, _TAG_END)
+    # Shortcuts for the usual spelling of what fills a head. Each passes only what the general rules would.
+    usual = [
+        unless + rest_of_tag,
+        *([] if b"meta" in wanted else [rb"meta(?= )(?>(?:%b)*)%b" % (_TIDY_ATTRIBUTE, rest_of_tag)]),
+        *(
+            rb"%b(?:>|(?= )%b>)[^<]*+(?>(?:<(?!!--|/(?i:%b))[^<]*+)*)</%b>" % (name, _ATTRIBUTES, name, name)
+            for name in (b"script", b"style", b"title")
+        ),
+    ]
+    tag = rb"(?!%b)/?[A-Za-z][^\t\n\f\r />]*+%b" % (stops, rest_of_tag)
     bogus = rb"(?:!(?!--)|\?|/(?![A-Za-z]))[^>]*+>"
-    return re.compile(rb"[^<]*+(?>(?:<(?:%b|%b|%b|(?![A-Za-z!?/]))[^<]*+)*)" % (tag, _COMMENT, bogus))
+    markup = b"|".join((*usual, _COMMENT, tag, bogus, rb"(?![A-Za-z!?/])"))
+    return re.compile(rb"[^<]*+(?>(?:<(?>%b)[^<]*+)*)" % markup)
 
 
 def tags(page: bytes, skip: re.Pattern[bytes], xml: bool = False) -> Iterator[tuple[bytes, bytes]]:
