@@ -1,10 +1,12 @@
 """The URLs that an HTML page or a style sheet refers to."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
-from selectolax.lexbor import LexborHTMLParser, LexborNode
+from selectolax.lexbor import LexborDocumentOptions, LexborHTMLParser, LexborNode
 
 from crawler import urls
 from crawler.canonical.charset import page_text
@@ -30,14 +32,13 @@ _SRCSET_ATTRIBUTES = ("srcset", "data-srcset", "imagesrcset")
 _REQUISITE_RELATIONS = {"stylesheet", "icon", "apple-touch-icon", "mask-icon", "preload", "modulepreload", "manifest"}
 # A canonical is followed by its own rules. The others name no page.
 _IGNORED_RELATIONS = {"canonical", "dns-prefetch", "preconnect", "pingback", "profile", "edituri"}
-_SELECTOR = ",".join(
-    ["a", "area", "link", "meta[http-equiv]", "style", "[style]", "[background]", *_REQUISITE_ATTRIBUTES]
-)
-_SRCSET_URL = re.compile(r"[\s,]*(\S+)")
+_SELECTOR = ",".join(["a", "area", "link", "style", "[style]", "[background]", *_REQUISITE_ATTRIBUTES])
+_SRCSET_URL = re.compile(r"[\s,]*+(\S+)", re.ASCII)
 _REFRESH = re.compile(r"""\s*[\d.]+\s*[;,\s]\s*(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*))""", re.IGNORECASE | re.DOTALL)
-_CSS_STRING = r""""(?:[^"\\\n]|\\.)*"?|'(?:[^'\\\n]|\\.)*'?"""
+_CSS_STRING = r""""(?:[^"\\\n]++|\\.)*"?|'(?:[^'\\\n]++|\\.)*'?"""
 _CSS_TOKEN = re.compile(
-    rf"/\*.*?(?:\*/|\Z)|(?:url\(|@import|image-set\()\s*+({_CSS_STRING})|url\(\s*+((?:[^)\s\\]|\\.)*)|{_CSS_STRING}",
+    r"/\*.*?(?:\*/|\Z)|\\.|@namespace[^;]*+|(?P<mark>image-set\(|type\(|[;}])"
+    rf"|(?P<opener>(?:url\(|@import)\s*+)?(?P<string>{_CSS_STRING})|url\(\s*+(?P<bare>(?:[^)\s\\]++|\\[0-9a-f]{{1,6}}\s?|\\.)*)",
     re.IGNORECASE | re.DOTALL,
 )
 _CSS_ESCAPE = re.compile(r"\\(?:([0-9A-Fa-f]{1,6})\s?|(.))", re.DOTALL)
@@ -45,11 +46,20 @@ _CSS_ESCAPE = re.compile(r"\\(?:([0-9A-Fa-f]{1,6})\s?|(.))", re.DOTALL)
 _MODULE_IMPORT = re.compile(
     r"""\b(?:import|from)\s{0,9}["']((?:\.{0,2}/|https?://)[^"'\s]{1,2000}\.m?js(?:\?[^"'\s]{0,500})?)["']"""
 )
-# Building a tree takes time by the square of its depth, and a page can be nothing but open tags.
-_MAX_OPEN_TAGS = 20000
-_NESTING_TAG = re.compile(
-    r"<(?!(?:p|li|dd|dt|tr|td|th|br|hr|img|input|option|meta|link)[\s/>])(/?)[a-z]", re.IGNORECASE
+_MAX_REFRESHES = 20
+_MARKUP = re.compile(
+    r"<!--.*?(?:-->|\Z)|<(script|style|textarea|title)[\s>].*?(?:</\1|\Z)"
+    r"""|<(?P<end>/?)(?P<name>[a-z][^\s/>]*+)(?P<attributes>(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?){0,50000})""",
+    re.IGNORECASE | re.DOTALL | re.ASCII,
 )
+_ATTRIBUTE = re.compile(r"""[^\s/=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""", re.ASCII)
+_NEVER_NESTED = {"p", "li", "tr", "td", "th", "br", "hr", "img", "input", "option", "meta", "link", "a"}
+_FORMATTING = {"b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"}
+_FORMATTING_TAG = re.compile(rf"<(?:{'|'.join(sorted(_FORMATTING))})[\s/]", re.IGNORECASE)
+# In steps of the tree builder, each a look at one open element or attribute.
+_BASE_BUDGET = 100_000_000
+_BUDGET_PER_CHARACTER = 50
+_COST_OF_A_COPY = 200
 
 
 @dataclass(frozen=True)
@@ -67,33 +77,63 @@ class Page:
 
 def parse_page(url: str, head: Head, content: bytes) -> Page:
     text, codec = page_text(content, head.content_type, xml=head.media_type == "application/xhtml+xml")
-    end = _shallow_part(text)
-    tree = LexborHTMLParser(text[:end])
+    end = _affordable_part(text)
+    # With events, each <option> makes the parser look at all before it.
+    tree = LexborHTMLParser(text[:end], options=LexborDocumentOptions.WO_EVENTS)
     base = tree.css_first("base[href]")
-    base_url = urls.from_page(base.attributes["href"] or "", url, codec) if base else None
-    return Page(tree, base_url or url, codec, end == len(text))
+    base_url = urls.base_from_page(base.attributes["href"] or "", url, codec) if base else url
+    return Page(tree, base_url, codec, end == len(text))
 
 
-def _shallow_part(text: str) -> int:
-    depth = 0
-    if text.count("<") > _MAX_OPEN_TAGS:
-        for tag in _NESTING_TAG.finditer(text):
-            depth = max(0, depth - 1) if tag[1] else depth + 1
-            if depth > _MAX_OPEN_TAGS:
-                return tag.start()
+def _affordable_part(text: str) -> int:
+    """How much of the page can be built into a tree at a cost that is linear in its length, by estimate.
+
+    At each tag the builder may look at every open element, compare every two attributes, and make
+    a copy of each formatting element that was left open, up to three of a spelling.
+    """
+    tags = text.count("<")
+    if len(text) < 65536 and tags < 5000 and tags * len(_FORMATTING_TAG.findall(text)) < 100_000:
+        return len(text)
+    budget = _BASE_BUDGET + _BUDGET_PER_CHARACTER * len(text)
+    unclosed: Counter[str] = Counter()
+    spellings = set()
+    depth = formatting = 0
+    for tag in _MARKUP.finditer(text):
+        name, attributes = (tag["name"] or "br").lower(), tag["attributes"] or ""
+        merged = name in ("html", "body")  # their attributes pile up on one element
+        count = len(_ATTRIBUTE.findall(attributes)) if merged or len(attributes) > 200 else 0
+        nests = name not in _NEVER_NESTED or unclosed["svg"] or unclosed["math"]
+        if unclosed[name] if tag["end"] else nests:
+            change = -1 if tag["end"] else 1
+            unclosed[name] += change
+            depth += change + count * merged
+            if name in _FORMATTING:
+                formatting += change
+                spellings.add((name, attributes))
+        budget -= (depth + count) * (1 + count) + _COST_OF_A_COPY * min(formatting, 3 * len(spellings))
+        if budget < 0:
+            return tag.start()
     return len(text)
 
 
 def page_links(page: Page) -> list[Link]:
     references = dict.fromkeys(
         (kind, reference.partition("#")[0])
-        for node in page.tree.css(_SELECTOR)
-        for kind, reference in _references(node)
+        for kind, reference in chain(_refresh(page.tree), *map(_references, page.tree.css(_SELECTOR)))
     )
     found = (
         Link(kind, url) for kind, reference in references if reference.strip() and (url := page.resolve(reference))
     )
     return list(dict.fromkeys(found))
+
+
+def _refresh(tree: LexborHTMLParser) -> Iterator[tuple[Kind, str]]:
+    """As in a browser, only the first counts."""
+    for node in tree.css('meta[http-equiv="refresh" i]')[:_MAX_REFRESHES]:
+        refresh = _REFRESH.match(node.attributes.get("content") or "")
+        if refresh and not _inside(node, "noscript"):
+            yield Kind.REFRESH, "".join(refresh.groups(""))
+            return
 
 
 def _references(node: LexborNode) -> Iterator[tuple[Kind, str]]:
@@ -106,10 +146,6 @@ def _references(node: LexborNode) -> Iterator[tuple[Kind, str]]:
             yield Kind.REQUISITE, attributes.get("href") or ""
         elif not relations & _IGNORED_RELATIONS:
             yield Kind.LINK, attributes.get("href") or ""
-    elif tag == "meta" and (attributes.get("http-equiv") or "").lower() == "refresh":
-        refresh = _REFRESH.match(attributes.get("content") or "")
-        if refresh and not _inside(node, "noscript"):
-            yield Kind.REFRESH, "".join(refresh.groups(""))
     for reference in _requisites(node, tag, attributes):
         yield Kind.REQUISITE, reference
 
@@ -146,8 +182,15 @@ def srcset_urls(value: str) -> Iterator[str]:
 
 
 def css_urls(text: str) -> Iterator[str]:
+    in_image_set = is_type = False
     for token in _CSS_TOKEN.finditer(text):
-        if reference := (token[1][1:].removesuffix(token[1][0]) if token[1] else token[2]):
+        mark, string, reference = (token["mark"] or "").lower(), token["string"], token["bare"]
+        if string and (token["opener"] or (in_image_set and not is_type)):
+            reference = string[1:].removesuffix(string[0])
+        is_type = mark == "type("
+        if mark and not is_type:
+            in_image_set = mark == "image-set("
+        if reference:
             yield _CSS_ESCAPE.sub(lambda found: found[2] or chr(min(int(found[1], 16), 0x10FFFF)), reference)
 
 

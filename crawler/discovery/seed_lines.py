@@ -6,6 +6,7 @@ import io
 import zlib
 from collections.abc import Iterator
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import IO, cast
 
@@ -22,6 +23,9 @@ _MARKS = (
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or ZIP file",
     b"\xd0\xcf\x11\xe0": "an Office file",
+    b"BZh9": "compressed with bzip2",
+    b"\xfd7zXZ": "compressed with xz",
+    b"\x28\xb5\x2f\xfd": "compressed with zstd",
     b"%PDF": "a PDF file",
     b"{\\rtf": "an RTF file",
 }
@@ -35,8 +39,9 @@ def read_lines(path: Path) -> Iterator[tuple[int, str]]:
             if _start(file).startswith(GZIP_MAGIC):
                 file = cast(IO[bytes], stack.enter_context(gzip.GzipFile(fileobj=file)))
             codec = _codec(path, _start(file))
-            text = io.TextIOWrapper(file, codec, "surrogateescape" if codec == "utf-8" else "replace")
-            for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+            errors = "surrogateescape" if codec == "utf-8" else "replace"
+            text = stack.enter_context(io.TextIOWrapper(file, codec, errors))
+            for number, line in enumerate(iter(partial(text.readline, MAX_LINE + 1), ""), 1):
                 rest = line
                 while rest and not rest.endswith("\n"):
                     rest = text.readline(MAX_LINE)

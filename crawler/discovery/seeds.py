@@ -12,19 +12,36 @@ import ada_url
 
 from crawler import urls
 from crawler.discovery.scope import SCOPES
-from crawler.discovery.seed_layout import BARE_HOST, HAS_SCHEME, OPTIONS, Layout, looks_like_url, sniff
+from crawler.discovery.seed_layout import (
+    BARE_HOST,
+    DELIMITERS,
+    HAS_SCHEME,
+    OPTIONS,
+    ROW_NUMBER,
+    UNITS,
+    Layout,
+    looks_like_url,
+    sniff,
+)
 from crawler.discovery.seed_lines import MAX_LINE, read_lines
 from crawler.text import printable
 
 _SAMPLE = 200
 _MAX_RECORD_LINES = 50
+_MAX_BROKEN_CELLS = 10
 _WRAPPING = " \t\u00a0\u200b\u200e\u200f\u2060\x00\x1a"
+_BLANK = _WRAPPING + ',;|"'
 _QUOTES = {'"': '"', "'": "'", "<": ">", "\u201c": "\u201d", "\u2018": "\u2019"}
 _TRAILING_COMMENT = re.compile(r"\s#")
 _URL_IN_TEXT = re.compile(r"(?<=\s)https?://", re.IGNORECASE)
 _OTHER_SCHEME = re.compile(r"([A-Za-z][A-Za-z0-9+-]{0,20}):(?=/)|(mailto|javascript|data|tel):", re.IGNORECASE)
-_FIELD_NAMES = {"nutch.fetchinterval": "interval", **{name: name for name in OPTIONS}}
-_UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+_THOUSANDS = re.compile(r"[1-9][0-9]{0,2}(?:[,.'\s][0-9]{3}){1,3}")
+_BULLET = re.compile(r"(?:[-*\u2022]|\d{1,6}[.)]) +")
+_FIELD_NAMES = {
+    "nutch.fetchinterval": "interval",
+    "nutch.fetchinterval.fixed": "interval",
+    **{name: name for name in OPTIONS},
+}
 
 
 @dataclass(slots=True)
@@ -45,33 +62,47 @@ class Remark:
     bad: bool = True  # the line was meant as a seed and gives none
 
 
+@dataclass
+class _Unusable(Exception):
+    cause: str
+    value: str = ""
+
+
 def read_seeds(path: Path) -> Iterator[Seed | Remark]:
-    lines = ((number, line) for number, line in read_lines(path) if line.strip(_WRAPPING + ',;|"'))
+    lines = (entry for entry in read_lines(path) if entry[1])
     sample = list(islice(lines, _SAMPLE))
-    layout = sniff([each for each in sample if len(each[1]) <= MAX_LINE], ".csv" in path.name.lower())
+    records = _records(iter(sample), "".join(DELIMITERS))
+    telling = [(number, line) for number, line in records if len(line) <= MAX_LINE and line.strip(_BLANK)]
+    layout = sniff(telling, ".csv" in path.name.lower())
+    lone_url = re.compile(rf"https?://[\w.:-]++(?:/[^\s\"{layout.delimiter}]*+)?(?<=[!-~])")
     started = False
     for number, line in _records(chain(sample, lines), layout.delimiter):
-        if line.lstrip(_WRAPPING + '"').startswith("#") and not _numbered_row(line, layout):
-            continue
         if number <= layout.header_line:
             continue
-        for result in _read_record(number, line, layout, started):
-            started |= isinstance(result, Seed)
-            yield result
+        # A shortcut for the usual line, of which there may be millions.
+        if len(line) <= MAX_LINE and lone_url.fullmatch(line) and ".." not in line and (url := urls.normalize(line)):
+            started = True
+            yield Seed(number, url)
+        elif line.strip(_BLANK) and not _is_comment(line, layout):
+            for result in _read_record(number, line, layout, started):
+                started |= isinstance(result, Seed)
+                yield result
 
 
-def _numbered_row(line: str, layout: Layout) -> bool:
-    return layout.url_column > 0 and bool(re.fullmatch(r"#\d+", layout.cells(line)[0]))
+def _is_comment(line: str, layout: Layout) -> bool:
+    return line.lstrip(_WRAPPING + '"').startswith("#") and not (layout.numbered and ROW_NUMBER.match(line))
 
 
-def _records(lines: Iterator[tuple[int, str]], delimiter: str) -> Iterator[tuple[int, str]]:
+def _records(lines: Iterator[tuple[int, str]], delimiters: str) -> Iterator[tuple[int, str]]:
     """Join the lines of a quoted cell. A quote that is never closed swallows nothing."""
-    opens = re.compile(rf'(?:^|{re.escape(delimiter)}) ?"(?:[^"]|"")*$')
-    closes = re.compile(rf'(?:[^"]|"")*"(?:{re.escape(delimiter)}|$)')
+    opens = re.compile(rf'(?:^|[{delimiters}]) ?"(?:[^"]++|"")*$')
+    closes = re.compile(rf'(?:[^"]++|"")*"(?:[{delimiters}]|$)')
     ahead: deque[tuple[int, str]] = deque()
     while entry := (ahead.popleft() if ahead else next(lines, None)):
         number, line = entry
-        while line.count('"') % 2 and not line.startswith("#") and opens.search(line):
+        for _ in range(_MAX_BROKEN_CELLS) if '"' in line and not line.startswith("#") else ():
+            if not (line.count('"') % 2 and len(line) <= MAX_LINE and opens.search(line)):
+                break
             ahead.extend(islice(lines, _MAX_RECORD_LINES - len(ahead)))
             last = next((n for n, (_, text) in enumerate(ahead) if '"' in text.replace('""', "")), None)
             if last is None or not closes.match(ahead[last][1]):
@@ -87,7 +118,12 @@ def _read_record(number: int, line: str, layout: Layout, started: bool) -> Itera
     cells = layout.cells(line)
     cell = _unwrap(cells[layout.url_column]) if layout.url_column < len(cells) else ""
     if not looks_like_url(cell):
-        cell = _unwrap(next((other for other in cells if HAS_SCHEME.match(other)), cell or cells[0]))
+        # Under a header, a name like "Amazon.com" in another column is no seed.
+        fallback = cell if cell or layout.header_line else next(filter(None, cells), "")
+        cell = _unwrap(next(filter(HAS_SCHEME.match, cells), fallback))
+    if not cell:
+        yield Remark(number, "this row has no URL")
+        return
     texts = _urls_in(cell)
     if not started and not looks_like_url(texts[0]) and not _OTHER_SCHEME.match(cell):
         yield Remark(number, "no URL here: taken for a title or header", bad=False)
@@ -97,8 +133,10 @@ def _read_record(number: int, line: str, layout: Layout, started: bool) -> Itera
             seed = _parse_url(number, text)
             if len(cells) > 1:
                 _read_options(seed, cells, layout)
-        except ValueError as error:
-            yield Remark(number, str(error))
+        except _Unusable as error:
+            # With an @ in the line, any part of it may be a password that a delimiter cut loose.
+            hidden = "@" in line or not error.value
+            yield Remark(number, error.cause if hidden else f"{error.cause}: {printable(error.value[:100])}")
             continue
         if " " in text:
             yield Remark(number, "the space is taken as part of the URL; put a note after a tab or a #", bad=False)
@@ -107,13 +145,15 @@ def _read_record(number: int, line: str, layout: Layout, started: bool) -> Itera
 
 def _unwrap(cell: str) -> str:
     cell = _TRAILING_COMMENT.split(cell, 1)[0].strip(_WRAPPING)
+    if bullet := _BULLET.match(cell):
+        cell = cell[bullet.end() :]
     if closing := _QUOTES.get(cell[:1]):
         cell = cell[1:].rstrip(",;").removesuffix(closing).strip(_WRAPPING)
     return cell
 
 
 def _urls_in(cell: str) -> list[str]:
-    """Several URLs may share a line, and a bullet or a label may stand before the first."""
+    """Several URLs may share a line, and a label may stand before the first."""
     starts = [found.start() for found in _URL_IN_TEXT.finditer(cell)] if " " in cell else []
     if not starts:
         return [cell]
@@ -126,24 +166,18 @@ def _parse_url(number: int, text: str) -> Seed:
     bare = not HAS_SCHEME.match(text)
     if bare and not BARE_HOST.match(text):
         if scheme := _OTHER_SCHEME.match(text):
-            raise ValueError(f"only http and https are fetched, not {scheme[1] or scheme[2]}")
-        raise ValueError(f"not a URL or a host name: {_shown(text)}")
+            raise _Unusable(f"only http and https are fetched, not {scheme[1] or scheme[2]}")
+        raise _Unusable("not a URL or a host name", text)
     full = "https://" + text.removeprefix("//") if bare else text
     url = urls.normalize(full)
     if url is None or re.search(r"[,;\"'()]|\.\.", urls.origin_of(url)):
-        raise ValueError(f"the host name or port is not valid: {_shown(text)}")
+        raise _Unusable("the host name or port is not valid", text)
     seed = Seed(number, url, bare)
     if "@" in text:
         parts = ada_url.URL(full)
         if parts.username or parts.password:
             seed.credentials = unquote_to_bytes(f"{parts.username}:{parts.password}")
     return seed
-
-
-def _shown(text: str) -> str:
-    """All before an @ may be a password, even in a line that cannot be parsed."""
-    _, at, rest = text.rpartition("@")
-    return printable(("***@" if at else "") + rest[:100])
 
 
 def _read_options(seed: Seed, cells: list[str], layout: Layout) -> None:
@@ -155,14 +189,16 @@ def _read_options(seed: Seed, cells: list[str], layout: Layout) -> None:
     if depth := values.get("depth"):
         whole = re.fullmatch(r"([0-9]{1,6})(?:[.,]0+)?", depth)
         if not whole:
-            raise ValueError(f"depth must be a whole number, not {_shown(depth)}")
+            raise _Unusable("depth must be a whole number", depth)
         seed.depth = int(whole[1])
     if scope := values.get("scope"):
         if scope.lower() not in SCOPES:
-            raise ValueError(f"scope must be one of {', '.join(SCOPES)}, not {_shown(scope)}")
+            raise _Unusable(f"scope must be one of {', '.join(SCOPES)}", scope)
         seed.scope = scope.lower()
     if interval := values.get("interval"):
-        amount = re.fullmatch(r"([0-9]{1,10})(?:[.,]0{1,2})? ?([smhdw]?)", interval.lower())
-        if not amount:
-            raise ValueError(f"interval must be seconds, or like 12h or 7d, not {_shown(interval)}")
-        seed.interval = int(amount[1]) * _UNITS[amount[2]]
+        if layout.interval_unit == 1 and _THOUSANDS.fullmatch(interval):  # no one means 3.6 seconds by 3.600
+            interval = re.sub(r"\D", "", interval)
+        amount = re.fullmatch(r"([0-9]{1,10})(?:[.,]0{1,2})? ?([a-z]*)", interval.lower())
+        if not amount or (amount[2] and amount[2] not in UNITS):
+            raise _Unusable("interval must be seconds, or like 12h or 7d", interval)
+        seed.interval = int(amount[1]) * UNITS.get(amount[2], layout.interval_unit)
