@@ -47,15 +47,26 @@ _MODULE_IMPORT = re.compile(
     r"""\b(?:import|from)\s{0,9}["']((?:\.{0,2}/|https?://)[^"'\s]{1,2000}\.m?js(?:\?[^"'\s]{0,500})?)["']"""
 )
 _MAX_REFRESHES = 20
+_VALUE = r"""=\s*+(?:"[^"]*+"|'[^']*+')?"""
+_MODEST_ATTRIBUTES = rf"(?>(?:[^>=]{{1,32}}+|{_VALUE}){{0,128}})>"
+_NO_TAGS_INSIDE = "|".join(
+    [r"!--(?:-?>|(?>(?:[^-]++|-(?!-!?>))*))"]
+    + [
+        rf"{name}(?=[\s>]){_MODEST_ATTRIBUTES}(?>(?:[^<]++|<(?!/{name}))*)"
+        for name in ("script", "style", "textarea", "title")
+    ]
+)
 _MARKUP = re.compile(
-    r"<!--.*?(?:-->|\Z)|<(script|style|textarea|title)[\s>].*?(?:</\1|\Z)"
-    r"""|<(?P<end>/?)(?P<name>[a-z][^\s/>]*+)(?P<attributes>(?:[^>=]++|=\s*+(?:"[^"]*+"|'[^']*+')?){0,50000})""",
-    re.IGNORECASE | re.DOTALL | re.ASCII,
+    rf"<(?:{_NO_TAGS_INSIDE}|(?P<end>/?)(?P<name>[a-z][^\s/>]*+)(?P<attributes>(?:[^>=]++|{_VALUE}){{0,50000}}))",
+    re.IGNORECASE | re.ASCII,
+)
+_MODEST_TAGS = re.compile(
+    rf"(?:[^<]*+<(?>{_NO_TAGS_INSIDE}|(?!/?[a-z])|{_MODEST_ATTRIBUTES}))*", re.IGNORECASE | re.ASCII
 )
 _ATTRIBUTE = re.compile(r"""[^\s/=]++(?:\s*+=\s*+(?:"[^"]*+"|'[^']*+'|\S*+))?""", re.ASCII)
 _NEVER_NESTED = {"p", "li", "tr", "td", "th", "br", "hr", "img", "input", "option", "meta", "link", "a"}
 _FORMATTING = {"b", "big", "code", "em", "font", "i", "nobr", "s", "small", "strike", "strong", "tt", "u"}
-_FORMATTING_TAG = re.compile(rf"<(?:{'|'.join(sorted(_FORMATTING))})[\s/]", re.IGNORECASE)
+_COMPOUNDING_TAG = re.compile(rf"<(html|body|{'|'.join(sorted(_FORMATTING))})[\s/]", re.IGNORECASE | re.ASCII)
 # In steps of the tree builder, each a look at one open element or attribute.
 _BASE_BUDGET = 100_000_000
 _BUDGET_PER_CHARACTER = 50
@@ -85,14 +96,25 @@ def parse_page(url: str, head: Head, content: bytes) -> Page:
     return Page(tree, base_url, codec, end == len(text))
 
 
+def _plainly_affordable(text: str) -> bool:
+    """True of most pages, and far quicker than the estimate."""
+    tags = text.count("<")
+    if tags > 6000:
+        return False
+    compounding = [name.lower() for name in _COMPOUNDING_TAG.findall(text)]
+    if tags * len(compounding) > 400_000 or compounding.count("html") + compounding.count("body") > 8:
+        return False
+    modest = _MODEST_TAGS.match(text)
+    return modest is not None and text.find("<", modest.end()) < 0
+
+
 def _affordable_part(text: str) -> int:
     """How much of the page can be built into a tree at a cost that is linear in its length, by estimate.
 
     At each tag the builder may look at every open element, compare every two attributes, and make
     a copy of each formatting element that was left open, up to three of a spelling.
     """
-    tags = text.count("<")
-    if len(text) < 65536 and tags < 5000 and tags * len(_FORMATTING_TAG.findall(text)) < 100_000:
+    if _plainly_affordable(text):
         return len(text)
     budget = _BASE_BUDGET + _BUDGET_PER_CHARACTER * len(text)
     unclosed: Counter[str] = Counter()

@@ -80,6 +80,7 @@ COSTLY = {
     "end tags that close nothing": "<div></x><!--</div>-->" * 20000,
     "list items that nest": "<li><dd>" * 20000,
     "attributes": "<p" + "".join(f" a{n}" for n in range(30000)) + ">",
+    "attributes of a script": '<script a=">"' + "".join(f" a{n}" for n in range(30000)) + ">",
     "reopened formatting": "<p>" + "".join(f"<b a={n}>" for n in range(2000)) + "<p>x" * 2000,
 }
 
