@@ -70,7 +70,7 @@ STATE_OUTAGE_WAIT = 120.0  # seconds that a database outage is waited out
 WARC_STORE = ""  # s3://bucket/prefix, where finished files go
 WARC_STORE_WAIT = 120.0  # seconds that failing uploads are retried at the end of a run
 CRAWL_SHARD = "0/1"  # this process's share of the sites, INDEX/COUNT
-SHARD_WAIT = 15.0  # seconds that a shard with no work waits for one that is missing
+SHARD_WAIT = 10.0  # seconds that a shard with no work waits for one that is missing
 
 # Monitoring
 LOG_LEVEL = "INFO"  # DEBUG adds a line per URL, and Scrapy's own log

@@ -21,8 +21,8 @@ GZIP_MAGIC = b"\x1f\x8b"
 _BLOCK = 16384  # decoders copy the input that they have not used, at each step and each member
 _SNIFFED = 512
 _TEXT = re.compile(rb"(?:\xef\xbb\xbf)?(?:[\t\n\r -~]{32}|\s*<[!?A-Za-z][ -~]{4})[\t\n\r -~\x80-\xff]*")
-_ZlibError = cast("type[Exception]", zlib_ng.error)  # its stub calls it an instance
-_ERRORS: tuple[type[Exception], ...] = (_ZlibError, brotli.error, zstd.ZstdError)
+ZlibError = cast("type[Exception]", zlib_ng.error)  # its stub calls it an instance
+_ERRORS: tuple[type[Exception], ...] = (ZlibError, brotli.error, zstd.ZstdError)
 _ZSTD_WINDOW_LOG = 25  # RFC 9659 allows 8 MiB; a frame may ask for gigabytes
 
 Decoder = Callable[[Iterator[bytes], int], Iterator[bytes]]
@@ -106,7 +106,7 @@ def _inflate(source: Iterator[bytes], step: int) -> Iterator[bytes]:
     wrapped = len(first) > 1 and first[0] & 0x0F == 8 and int.from_bytes(first[:2]) % 31 == 0
     bits = 31 if gzip else 15 if wrapped else -15
     if bits < 0:
-        _refuse_text(first, _ZlibError)
+        _refuse_text(first, ZlibError)
     inflater = zlib_ng.decompressobj(bits)
     for data in chain([first], source):
         while True:
@@ -119,7 +119,7 @@ def _inflate(source: Iterator[bytes], step: int) -> Iterator[bytes]:
             before = copy(inflater)
             try:
                 part = inflater.decompress(data, step)
-            except _ZlibError:
+            except ZlibError:
                 if bits > 0:
                     yield from _salvage(before, data, step)
                 raise

@@ -1,0 +1,43 @@
+"""Which of a URL's captures in one run is the best, and which are written."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from crawler.items import Capture
+
+
+def rank(capture: Capture) -> tuple[int, int]:
+    """Lower is better."""
+    if capture.confirms or (capture.succeeded and not capture.truncated):
+        return 0, 0
+    if capture.succeeded:
+        return 1, -capture.body.size
+    if capture.status // 100 == 3:
+        return 2, 0
+    return (3, 0) if capture.status // 100 == 4 and capture.status != 429 else (4, 0)
+
+
+def unbeatable(capture: Capture) -> bool:
+    return rank(capture) == (0, 0)
+
+
+def best(captures: Sequence[Capture]) -> Capture:
+    """Among equals the first stays."""
+    return min(captures, key=rank)
+
+
+def to_write(policy: str, captures: Sequence[Capture]) -> list[Capture]:
+    """By WARC_DEDUP, in the order of arrival."""
+    if policy == "off":
+        return list(captures)
+    if policy == "first":
+        return [captures[0]]
+    winner = best(captures)
+    # A redirect that is followed by another capture of its own URL has led back to it.
+    led_back = [capture for capture in captures[:-1] if capture.redirect_to] if policy == "chain" else []
+    return [capture for capture in captures if capture is winner or capture in led_back]
+
+
+def combination(statuses: Iterable[int]) -> str:
+    """Like `1×200 + 2×429`."""
+    return " + ".join(f"{count}×{status}" for status, count in sorted(Counter(statuses).items()))

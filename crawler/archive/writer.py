@@ -1,0 +1,85 @@
+"""The commit protocol: append, sync, then commit the rows together with each file's good length.
+
+A file is entered in the store before it is created, and finished only after its length is committed.
+So whenever the process dies, `recovery` finds every file, and knows how much of it counts.
+"""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator
+
+from crawler import SOFTWARE
+from crawler.archive.files import WarcFile
+from crawler.archive.records import Entry
+from crawler.config import Config
+from crawler.state.database import Database
+from crawler.state.rows import File, Pointer
+
+
+class Writer:
+    def __init__(self, config: Config, db: Database, on_finished: Callable[[File], None]) -> None:
+        self._config = config
+        self._db = db
+        self._on_finished = on_finished
+        self._current: WarcFile | None = None
+        self._serial = 0
+
+    def commit(self, entries: list[Entry], write_rows: Callable[[Database], None], finish: bool = False) -> None:
+        touched: list[WarcFile] = []
+        pointers: list[Pointer] = []
+        for entry in entries:
+            if self._current is None or (touched and self._current.length > self._config.warc_max_size):
+                self._current = self._begin(entry.run)
+            if self._current not in touched[-1:]:
+                touched.append(self._current)
+            pointers.append(self._current.append(entry))
+        for file in touched:
+            file.sync()
+
+        def work() -> None:
+            write_rows(self._db)
+            self._db.insert("captures", Pointer._fields, pointers, "DO NOTHING")
+            for file in touched:
+                self._db.query("UPDATE files SET length = ? WHERE id = ?", [file.length, file.row.id])
+
+        self._db.transaction(work)
+        for file in touched[:-1]:
+            self._finish(file)
+        if self._current and (finish or self._spent(self._current)):
+            self._finish(self._current)
+            self._current = None
+
+    def _spent(self, file: WarcFile) -> bool:
+        age = time.monotonic() - file.opened_at
+        return file.length > self._config.warc_max_size or 0 < self._config.warc_max_age < age
+
+    def _begin(self, run: int) -> WarcFile:
+        config, shard, number = self._config, self._config.crawl_shard, secrets.randbits(47)
+        self._serial += 1
+        # The random part keeps apart the files of crawls that share a bucket.
+        stamp = time.strftime("%Y%m%d%H%M%S", time.gmtime())
+        name = f"{config.warc_prefix}-{stamp}-r{run:05}-s{shard.number}-{self._serial:05}-{number % 2**24:06x}.warc.gz"
+        row = File(number, name, run, shard.number, shard.of, "open", 0, config.warc_store or None)
+        self._db.transaction(lambda: self._db.upsert("files", File._fields, [row]))
+        return WarcFile(config.warc_dir, row, self._info(run))
+
+    def _finish(self, file: WarcFile) -> None:
+        file.finish()
+        set_state(self._db, file.row, "closed")
+        self._on_finished(file.row._replace(length=file.length))
+
+    def _info(self, run: int) -> Iterator[tuple[str, object]]:
+        config = self._config
+        yield "software", SOFTWARE
+        yield "format", "WARC File Format 1.1"
+        yield "conformsTo", "https://iipc.github.io/warc-specifications/specifications/warc-format/warc-1.1/"
+        yield "operator", config.contact or "not given"
+        yield "isPartOf", f"{config.warc_prefix} run {run}"
+        yield "robots", "obey" if config.robotstxt_obey else "ignore"
+        yield "http-header-user-agent", config.full_user_agent
+        for name, value in config.public().items():
+            yield "setting", f"{name}={value}"
+
+
+def set_state(db: Database, file: File, state: str) -> None:
+    db.transaction(lambda: db.query("UPDATE files SET state = ? WHERE id = ?", [state, file.id]))

@@ -1,0 +1,40 @@
+"""A run's progress in words."""
+
+import time
+from collections import Counter, deque
+from typing import NamedTuple
+
+from crawler.text import duration, size
+
+_WIDTH = 20
+_WINDOW = 100  # readings over which the rate is taken
+
+
+class Reading(NamedTuple):
+    done: int
+    total: int
+    rate: float
+    received: int
+
+
+class Meter:
+    def __init__(self) -> None:
+        self._past: deque[tuple[float, int]] = deque(maxlen=_WINDOW)
+
+    def read(self, tally: Counter[str]) -> Reading:
+        now, done = time.monotonic(), tally["urls/settled"]
+        self._past.append((now, done))
+        then, done_then = self._past[0]
+        rate = max(0, done - done_then) / (now - then) if now > then else 0
+        return Reading(done, max(done, tally["urls/queued"]), rate, tally["bytes/received"])
+
+
+def line(reading: Reading) -> str:
+    done, total, rate, received = reading
+    left = f", about {duration((total - done) / rate)} left" if rate and done < total else ""
+    return f"{done:,} of {total:,} URLs, {rate:.1f}/s, {size(received)}{left}"
+
+
+def bar(reading: Reading) -> str:
+    filled = _WIDTH * reading.done // max(reading.total, 1)
+    return f"[{'#' * filled}{'.' * (_WIDTH - filled)}] {line(reading)}"

@@ -1,0 +1,51 @@
+"""The records that later fetches rest on: whether one may be relied on, and what it holds."""
+
+import logging
+import time
+
+from crawler.archive.shelf import Shelf
+from crawler.errors import CrawlError
+from crawler.http.codings import decode_start
+from crawler.http.head import Head
+from crawler.run.committer import Committer
+from crawler.run.tasks import Context
+from crawler.state.rows import Row
+
+logger = logging.getLogger(__name__)
+
+
+class Originals:
+    def __init__(self, context: Context, committer: Committer, shelf: Shelf) -> None:
+        self._context = context
+        self._committer = committer
+        self._shelf = shelf
+        self._at_risk = bool(
+            context.store.db.query(
+                "SELECT 1 FROM files WHERE store IS NOT NULL AND state IN ('open', 'closed') LIMIT 1"
+            )
+        )
+
+    def may_revisit(self, row: Row) -> bool:
+        """Not if the original is too old, or bound for WARC_STORE and not yet there."""
+        if not row.original or time.time() - (row.original_at or 0) >= self._context.config.revisit_max_age:
+            return False
+        if not self._at_risk:
+            return True
+        found = self._context.store.locate(row.key, row.original)
+        return found is not None and (found[0].store is None or found[0].state == "uploaded")
+
+    def content(self, row: Row, limit: int) -> tuple[Head, bytes] | None:
+        """The start of the original's payload, decoded. None if it cannot be read."""
+        if row.original is None:
+            return None
+        if capture := self._committer.unwritten(row.original):
+            return capture.head, capture.content(limit)
+        if (found := self._context.store.locate(row.key, row.original)) is None:
+            return None
+        try:
+            with self._shelf.record(*found) as record:
+                head, payload = record.http()
+                return (head, decode_start(payload, head.codings, limit)) if head else None
+        except CrawlError as error:  # old files may have been moved away
+            logger.debug("cannot compare %s: %s", row.url, error)
+            return None
