@@ -1,0 +1,41 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+SEEDS ?= seeds.txt
+
+.PHONY: install demo crawl test test-services lint bench
+
+install: $(VENV)/.installed
+
+$(BIN)/python:
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: requirements.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+$(VENV)/.installed-dev: requirements-dev.txt requirements-extras.txt requirements.txt | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check -r $<
+	touch $@
+
+demo: $(VENV)/.installed
+	@$(BIN)/python -m demo
+
+crawl: $(VENV)/.installed
+	$(BIN)/scrapy crawl seeds -a "seeds=$(SEEDS)" $(ARGS)
+
+test: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -n auto $(ARGS)
+
+# Needs the programs that .ci/install-services installs. A missing one fails.
+test-services: $(VENV)/.installed-dev
+	$(BIN)/python -m pytest -q -n 2 --dist loadfile -o addopts= tests/services $(ARGS)
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+# Needs nginx and wget.
+bench: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.throughput $(if $(PAGES),--pages "$(PAGES)") $(ARGS)

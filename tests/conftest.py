@@ -1,0 +1,33 @@
+import pytest
+from support.crawl import Crawl
+from support.web import Web
+
+
+@pytest.fixture
+def serve():
+    """Starts a Web, which stops with the test."""
+    started = []
+
+    def start(*args, **options):
+        started.append(Web(*args, **options))
+        return started[-1]
+
+    yield start
+    for web in started:
+        web.stop()
+
+
+@pytest.fixture
+def new_crawl(tmp_path):
+    """Makes a Crawl in a folder of its own. No process of it outlives the test."""
+    made = []
+
+    def make(seeds, **settings):
+        made.append(Crawl(tmp_path / f"crawl{len(made)}", seeds, **settings))
+        return made[-1]
+
+    yield make
+    for process in (process for crawl in made for process in crawl.started):
+        process.kill()
+        process.wait()
+        process.stdout.close()

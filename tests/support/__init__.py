@@ -1,0 +1,1 @@
+"""Real servers and a real crawler process, for the tests."""

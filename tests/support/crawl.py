@@ -1,0 +1,115 @@
+"""Runs the crawler as a user does, and reads what it wrote with warcio, not with the crawler's own reader."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from warcio.archiveiterator import ArchiveIterator
+
+ROOT = Path(__file__).resolve().parents[2]
+UNHURRIED = {"DOWNLOAD_DELAY": 0, "AUTOTHROTTLE_ENABLED": False, "RETRY_BACKOFF": 0, "CONTACT": "ops@example.org"}
+
+
+def clean_environment():
+    kept = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and not k.startswith("CRAWLER_")}
+    return kept | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
+
+
+@dataclass
+class Stored:
+    file: str
+    offset: int
+    fields: dict
+    block: bytes
+
+    @property
+    def type(self):
+        return self.fields["WARC-Type"]
+
+    @property
+    def url(self):
+        return self.fields.get("WARC-Target-URI")
+
+    @property
+    def status(self):
+        return int(self.block.split()[1]) if self.block else 304
+
+
+def read_warcs(paths):
+    found = []
+    for path in sorted(paths):
+        with path.open("rb") as file:
+            records = ArchiveIterator(file, no_record_parse=True)
+            for record in records:
+                block = record.raw_stream.read()
+                found.append(Stored(path.name, records.get_record_offset(), dict(record.rec_headers.headers), block))
+    return found
+
+
+def wait_for(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
+
+
+class Crawl:
+    """One crawl folder and its seed list. A setting of None keeps its default."""
+
+    def __init__(self, folder, seeds, **settings):
+        folder.mkdir(parents=True, exist_ok=True)
+        self.dir, self.seeds = folder / "data", folder / "seeds.txt"
+        self.settings = {**UNHURRIED, "CRAWL_DIR": self.dir, "SEEDS": self.seeds, **settings}
+        self.environment = clean_environment()
+        self.started = []
+        self.set_seeds(seeds)
+
+    def set_seeds(self, lines):
+        self.seeds.write_text("".join(f"{line}\n" for line in lines))
+
+    def argv(self, *words, **settings):
+        pairs = (self.settings | settings).items()
+        flags = [word for name, value in pairs if value is not None for word in ("-s", f"{name}={value}")]
+        return [sys.executable, "-m", "scrapy", *map(str, words), *flags]
+
+    def command(self, *words, expect=0, text=True, **settings):
+        """Any command, to its end. `expect` is its exit status, or None for any."""
+        argv = self.argv(*words, **settings)
+        done = subprocess.run(argv, cwd=ROOT, env=self.environment, capture_output=True, text=text, timeout=120)
+        assert expect in (None, done.returncode), (done.returncode, done.stderr)
+        assert "Traceback" not in str(done.stderr), done.stderr
+        return done
+
+    def run(self, expect=0, **settings):
+        return self.command("crawl", "seeds", expect=expect, **settings)
+
+    def start(self, **settings):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
+        argv = self.argv("crawl", "seeds", **settings)
+        self.started.append(subprocess.Popen(argv, cwd=ROOT, env=self.environment, **pipes))
+        return self.started[-1]
+
+    def state(self):
+        return {row["url"]: row for row in map(json.loads, self.command("export").stdout.splitlines())}
+
+    def files(self):
+        return sorted(self.dir.glob("warc/*.warc.gz"))
+
+    def records(self):
+        return read_warcs(self.files())
+
+    def captures(self):
+        """Response and revisit records by URL, oldest first."""
+        found = defaultdict(list)
+        for record in self.records():
+            if record.type in ("response", "revisit"):
+                found[record.url].append(record)
+        return found
+
+    def statuses(self, url):
+        return [record.status for record in self.captures()[url]]
