@@ -1,20 +1,22 @@
 """WARC files on disk: appended to under a name that ends in `.open`, then indexed and renamed."""
 
 import errno
+import fcntl
 import os
 import tempfile
 import time
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 from pathlib import Path
 
 from crawler.archive import records
 from crawler.archive.index import index_name, line_of_entry, line_of_record, sort_lines
+from crawler.archive.packer import Job, Packer, pointer_to
 from crawler.archive.reader import BrokenRecord, read_records
 from crawler.errors import CrawlError
 from crawler.http.body import write_all
 from crawler.state.rows import File, Pointer
 
-_BUFFER = 2**20
 
 
 def open_path(folder: Path, name: str) -> Path:
@@ -30,37 +32,34 @@ class WarcFile:
         self.length = 0
         self._folder = folder
         self._info = records.new_id()
-        self._pending: list[bytes] = []
-        self._written = 0
         self._file = open_path(folder, row.name).open("xb", buffering=0)
+        fcntl.flock(self._file, fcntl.LOCK_EX)  # keeps another shard's recovery away
         self._lines = tempfile.TemporaryFile("w+", buffering=65536, encoding="utf-8", dir=folder)  # noqa: SIM115
         sync_folder(folder)
         self._write(records.warcinfo(self._info, row.name, time.time(), info))
 
-    def append(self, entry: records.Entry) -> Pointer:
-        request, response, metadata = records.capture_records(entry, self._info)
+    def append(self, entries: list[records.Entry], packer: Packer, max_size: int) -> list[Pointer]:
+        """Write the first of the entries, and as many more as go with it and fit."""
+        if small := list(takewhile(_in_memory, entries)):
+            packed = packer.pack(Job(small, self.row, self._info, self.length, max_size))
+            self._write(packed.data)
+            self._lines.write(packed.index_lines)
+            return packed.pointers
+        request, response, metadata = records.capture_records(entries[0], self._info)
         self._write(request)
         start = self.length
         for piece in response:
             self._write(piece)
         length = self.length - start
         self._write(metadata)
-        self._lines.write(line_of_entry(entry, self.row.name, start, length))
-        at, status, revisit = entry.capture.started_at, entry.capture.status, int(entry.revisits is not None)
-        return Pointer(entry.key, entry.id, entry.run, self.row.id, start, length, at, status, revisit)
+        self._lines.write(line_of_entry(entries[0], self.row.name, start, length))
+        return [pointer_to(entries[0], self.row, start, length)]
 
     def _write(self, data: bytes) -> None:
-        self._pending.append(data)
+        write_all(self._file, data)
         self.length += len(data)
-        if self.length - self._written >= _BUFFER:
-            self._flush()
-
-    def _flush(self) -> None:
-        write_all(self._file, b"".join(self._pending))
-        self._pending, self._written = [], self.length
 
     def sync(self) -> None:
-        self._flush()
         os.fsync(self._file.fileno())
 
     def finish(self) -> None:
@@ -69,6 +68,10 @@ class WarcFile:
         with self._lines:
             self._lines.seek(0)
             _publish(self._folder, self.row.name, self._lines)
+
+
+def _in_memory(entry: records.Entry) -> bool:
+    return entry.capture.body.in_memory and (entry.capture.framed or entry.capture.body).in_memory
 
 
 def repair(folder: Path, row: File) -> None:
