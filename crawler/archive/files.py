@@ -18,7 +18,6 @@ from crawler.http.body import write_all
 from crawler.state.rows import File, Pointer
 
 
-
 def open_path(folder: Path, name: str) -> Path:
     return folder / f"{name}.open"
 

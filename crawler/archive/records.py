@@ -2,7 +2,6 @@
 
 import os
 import re
-import struct
 from base64 import b32decode, b64encode
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -19,10 +18,9 @@ from crawler.items import Capture
 from crawler.text import iso, printable
 
 PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
-_LEVEL = 6
+_LEVEL = 5
 _STREAM_LEVEL = 2  # for large bodies, which must not hold up a stop
 _END = b"\r\n\r\n"
-_GZIP_HEADER = b"\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\xff"
 _TRANSFER_ENCODING = re.compile(rb"^transfer-encoding(?=[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 _PACKED_TYPES = ("image/jpeg", "image/png", "image/webp", "image/avif", "video/", "font/woff", "application/zip")
 _BASE32_PAIRS = [a + b for a in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567" for b in "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567"]
@@ -133,7 +131,7 @@ def _main_record(entry: Entry, header: str) -> Iterator[bytes]:
     )
     if body.in_memory:
         whole = b"".join([start, body.read(body.size), _END])
-        yield _stored(whole) if packed else bytes(deflate.gzip_compress(whole, _LEVEL))
+        yield zlib_ng.compress(whole, 0, 31) if packed else bytes(deflate.gzip_compress(whole, _LEVEL))
         return
     packer = zlib_ng.compressobj(0 if packed or _incompressible(body) else _STREAM_LEVEL, wbits=31)
     for piece in chain([start], body.pieces(), [_END]):
@@ -144,15 +142,6 @@ def _main_record(entry: Entry, header: str) -> Iterator[bytes]:
 def _incompressible(body: Body) -> bool:
     sample = body.read(512 * 1024)[-65536:]
     return len(zlib_ng.compress(sample, 1)) > 0.95 * len(sample)
-
-
-def _stored(data: bytes) -> bytes:
-    """A gzip member with no compression, made without letting go of the interpreter."""
-    parts: list[bytes | memoryview] = [_GZIP_HEADER]
-    for at in range(0, len(data), 65535):
-        block = memoryview(data)[at : at + 65535]
-        parts += struct.pack("<BHH", at + 65535 >= len(data), len(block), len(block) ^ 0xFFFF), block
-    return b"".join([*parts, struct.pack("<II", zlib_ng.crc32(data), len(data))])
 
 
 def _metadata(entry: Entry) -> Iterator[tuple[str, object]]:

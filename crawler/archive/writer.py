@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 
 from crawler import SOFTWARE
 from crawler.archive.files import WarcFile
+from crawler.archive.packer import Packer
 from crawler.archive.records import Entry
 from crawler.config import Config
 from crawler.state.database import Database
@@ -23,16 +24,18 @@ class Writer:
         self._on_finished = on_finished
         self._current: WarcFile | None = None
         self._serial = 0
+        self._packer = Packer()
 
     def commit(self, entries: list[Entry], write_rows: Callable[[Database], None], finish: bool = False) -> None:
         touched: list[WarcFile] = []
         pointers: list[Pointer] = []
-        for entry in entries:
+        entries = sorted(entries, key=lambda entry: not entry.capture.body.in_memory)  # fewer, larger jobs
+        while rest := entries[len(pointers) :]:
             if self._current is None or (touched and self._current.length > self._config.warc_max_size):
-                self._current = self._begin(entry.run)
+                self._current = self._begin(rest[0].run)
             if self._current not in touched[-1:]:
                 touched.append(self._current)
-            pointers.append(self._current.append(entry))
+            pointers += self._current.append(rest, self._packer, self._config.warc_max_size)
         for file in touched:
             file.sync()
 
@@ -48,6 +51,9 @@ class Writer:
         if self._current and (finish or self._spent(self._current)):
             self._finish(self._current)
             self._current = None
+
+    def close(self) -> None:
+        self._packer.close()
 
     def _spent(self, file: WarcFile) -> bool:
         age = time.monotonic() - file.opened_at

@@ -61,10 +61,15 @@ class Connection(Protocol):
         self.received = 0
         self.heard_at = time.monotonic()
         if self.open and self.transport:
-            self.transport.write(request)
+            self._send(request)
         else:
             self._conclude(FetchFault("the server closed the connection without an answer"))
         return waiter
+
+    def _send(self, data: bytes) -> None:
+        """At once if the socket takes it: `write` would first wait for the reactor to say so."""
+        sent = self.transport.writeSomeData(data) if self._socket is self and self.exchanges > 1 else 0
+        self.transport.write(data[sent:] if isinstance(sent, int) else data)
 
     def dataReceived(self, data: bytes) -> None:
         if self._above:

@@ -1,4 +1,4 @@
-"""Handing batches of captures and rows to a second thread, which compresses, syncs and commits them."""
+"""Handing batches of captures and rows to a second thread, which has them packed, syncs and commits them."""
 
 import time
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from crawler.state.store import Store
 
 _INTERVAL = 0.5
 _BATCH_ROWS = 512
-_BATCH_BYTES = 4 * 2**20
+_BATCH_BYTES = 2 * 2**20
 _BACKLOG = 2  # batches that may gather while one is being written
 
 
@@ -64,6 +64,7 @@ class Committer:
 
     def close(self) -> None:
         self._thread.shutdown()
+        self._writer.close()
 
     def _submit(self, finish: bool) -> Future[None]:
         self._store.batch.part = self.part()

@@ -64,11 +64,11 @@ class Duplicates:
         url = plain or row.canonical_other
         for _ in range(_MAX_STEPS):
             target = self._store.get(url) if url and urls.site_of(url) == urls.site_of(row.url) else None
-            if target is None or target is row or not self._context.is_active(target) or not self._fingerprint(row):
+            if target is None or target is row or not self._context.is_active(target):
                 return
             if target.queued is None and target.status == Status.REDIRECT:
                 url = target.redirect_to
-            elif target.queued is not None or not target.has_content or not self._fingerprint(target):
+            elif target.queued is not None or not target.has_content or not all(map(self._fingerprint, (row, target))):
                 self._rest(row, target)
                 return
             elif target.fingerprint == row.fingerprint:

@@ -75,7 +75,8 @@ class Frontier:
         shard, total = self._config.crawl_shard, 0
         for origin, queued in self._context.store.db.stream(
             "SELECT q.origin, q.queued FROM (SELECT origin, COUNT(*) AS queued, MIN(queued) AS oldest FROM urls"
-            " WHERE queued IS NOT NULL AND site % ? = ? GROUP BY origin) AS q LEFT JOIN origins ON origins.key = q.origin"
+            " WHERE queued IS NOT NULL AND site % ? = ? GROUP BY origin) AS q"
+            " LEFT JOIN origins ON origins.key = q.origin"
             " ORDER BY q.oldest >= ?, COALESCE(origins.served_at, 0), q.oldest",
             [shard.of, shard.number, int(self._context.process_start * 1e6)],
         ):

@@ -1,0 +1,36 @@
+"""How near the crawl comes to the rate that politeness allows: HTTPS, 500 hosts, 100 ms an answer, default settings."""
+
+import sys
+import tempfile
+from collections import defaultdict
+from itertools import pairwise
+from pathlib import Path
+
+from benchmarks import harness
+
+HOSTS, EACH = 500, 40
+
+
+def main() -> None:
+    options = harness.arguments(__doc__).parse_args()
+    harness.isolate()
+    with tempfile.TemporaryDirectory() as scratch:
+        seeds, log, folder = Path(scratch, "seeds.txt"), Path(scratch, "log"), Path(scratch, "data")
+        wanted = harness.write_seeds(seeds, HOSTS * EACH, HOSTS, 1, "https")
+        with harness.listening([sys.executable, "-m", "benchmarks.slow_tls", str(options.pages), str(log)]):
+            cost = harness.measure(harness.crawl(seeds, folder, CANONICAL_DEDUP="off"))
+        harness.check_stored(folder.rglob("*.warc.gz"), wanted)
+        times = defaultdict(list)
+        for line in log.read_text().splitlines():
+            times[line.split()[1]].append(float(line.split()[0]))
+    span = max(map(max, times.values())) - min(map(min, times.values()))
+    gaps = [later - earlier for each in times.values() for earlier, later in pairwise(each)]
+    least = max(map(len, times.values())) - 1
+    print(f"{sum(map(len, times.values())):,} requests in {span:.1f} s; politeness needs {least} s: {least / span:.0%}")
+    print(
+        f"shortest gap at a host {min(gaps):.3f} s; {cost.cpu / len(wanted) * 1000:.2f} ms of CPU a page, {cost.peak_mib:.0f} MiB"
+    )
+
+
+if __name__ == "__main__":
+    main()
