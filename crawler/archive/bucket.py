@@ -3,6 +3,7 @@
 import io
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -56,7 +57,13 @@ class Bucket:
             raise CrawlError(f"cannot upload {path.name} to {self.url}: {_cause(error)}") from None
         with self.open(path.name) as copy:
             if digest_of(iter(lambda: copy.read(_PIECE), b"")) != wanted:
+                self.discard(path.name)
                 raise CrawlError(f"{self.url}/{path.name} reads back different from what was sent")
+
+    def discard(self, name: str) -> None:
+        """Remove a damaged object, if the credentials allow it."""
+        with suppress(*_FAULTS):
+            self._store.delete(name)
 
     def open(self, name: str, offset: int = 0, length: int | None = None) -> io.BufferedReader:
         """Raises FileNotFoundError, or CrawlError for any other fault."""

@@ -1,14 +1,18 @@
 """Putting the files and the store back in step after a process, or its disk, has gone."""
 
+import fcntl
 import logging
+import shutil
+from pathlib import Path
 
 from crawler.archive import files
 from crawler.archive.index import index_name
 from crawler.archive.reader import BrokenRecord
-from crawler.archive.writer import set_state
+from crawler.archive.shelf import Shelf
 from crawler.config import Config, Shard
+from crawler.errors import CrawlError
 from crawler.state.database import Database, Values
-from crawler.state.rows import File
+from crawler.state.rows import File, Kind
 from crawler.state.store import SELECT_FILES
 
 logger = logging.getLogger(__name__)
@@ -23,26 +27,61 @@ def recover(config: Config, db: Database, others: set[Shard]) -> list[File]:
     present = {path.name for path in folder.iterdir()}
     for file in map(File._make, db.query(f"{SELECT_FILES} ORDER BY name")):
         writer = Shard(file.shard, file.shards)
-        here = file.name in present
-        if writer in others or (file.state == "uploaded" and not here and index_name(file.name) not in present):
+        here, unfinished = file.name in present, f"{file.name}.open" in present
+        if writer in others and file.state != "lost":
+            continue
+        if file.state == "uploaded":
+            if here or index_name(file.name) in present:  # the process died before it removed them
+                to_upload.append(file)
+            continue
+        if unfinished and _is_being_written(files.open_path(folder, file.name)):
             continue
         # Another shard's file may be on that shard's disk. After a change of count nobody else will look.
         ours = writer == config.crawl_shard or (writer.of != config.crawl_shard.of and not others)
         if file.length == 0:
-            if ours or f"{file.name}.open" in present:
+            if ours or unfinished:
                 files.open_path(folder, file.name).unlink(missing_ok=True)
                 db.query("DELETE FROM files WHERE id = ?", [file.id])
             continue
-        if f"{file.name}.open" in present:
+        if unfinished:
             here = _repair(config, file)
             ours |= not here
-        if file.state == "uploaded" or (here and config.warc_store):
-            to_upload.append(file)
-        if here and file.state in ("open", "lost"):
-            set_state(db, file, "closed")
-        elif not here and ours and (file.state == "open" or (file.state == "closed" and file.store)):
+        elif ours and not here and file.state == "closed" and file.store:
+            here = _fetch_back(config, file, file.store)
+        if here:
+            store = config.warc_store or None
+            if (file.state, file.store) != ("closed", store):
+                db.query("UPDATE files SET state = 'closed', store = ? WHERE id = ?", [store, file.id])
+            if store:
+                to_upload.append(file)
+        elif ours and (file.state == "open" or (file.state == "closed" and file.store)):
             _give_up(db, file)
     return to_upload
+
+
+def _is_being_written(path: Path) -> bool:
+    """A shard that is waiting out a database outage does not count as live, but still holds its file."""
+    with path.open("rb") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+    return False
+
+
+def _fetch_back(config: Config, file: File, store: str) -> bool:
+    """Its upload may have arrived before the disk vanished. If so, it is checked, indexed and uploaded anew."""
+    bucket, draft = Shelf(config).bucket(store), config.warc_dir / "download.open"
+    try:
+        with bucket.open(file.name) as source, draft.open("wb") as copy:
+            shutil.copyfileobj(source, copy)
+    except (FileNotFoundError, CrawlError):  # if the bucket is down: a second record is better than none
+        draft.unlink(missing_ok=True)
+        return False
+    draft.rename(files.open_path(config.warc_dir, file.name))
+    if not (whole := _repair(config, file)):
+        bucket.discard(file.name)
+    return whole
 
 
 def _repair(config: Config, file: File) -> bool:
@@ -69,9 +108,16 @@ def _give_up(db: Database, file: File) -> None:
 
 def forget_records(db: Database, records: str, values: Values) -> None:
     """Make due the URLs that rest on the records that the query `records` names, and rest nothing more on those."""
+    # Without its stored rules, a host's robots.txt is fetched again too.
     db.query(
-        "UPDATE urls SET status = 'unfetched', reason = 'its record was lost or damaged', capture = NULL,"
-        " wait = NULL, run = NULL, original = NULL, original_at = NULL, digest = NULL, etag = NULL,"
-        f" last_modified = NULL, fingerprint = NULL WHERE (capture IN ({records}) OR original IN ({records}))",
-        [*values, *values],
+        "UPDATE origins SET robots_run = NULL WHERE key IN"
+        f" (SELECT origin FROM urls WHERE kind = {Kind.ROBOTS.value} AND capture IN ({records}))",
+        values,
     )
+    for column in ("capture", "original"):  # with an OR, PostgreSQL can take quadratic time
+        db.query(
+            "UPDATE urls SET status = 'unfetched', reason = 'its record was lost or damaged', capture = NULL,"
+            " wait = NULL, run = NULL, original = NULL, original_at = NULL, digest = NULL, etag = NULL,"
+            f" last_modified = NULL, fingerprint = NULL WHERE {column} IN ({records})",
+            values,
+        )

@@ -1,15 +1,16 @@
 """Moving finished files to WARC_STORE, beside the crawl. A local copy goes only once the store says it is uploaded."""
 
+import fcntl
 import logging
 import threading
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 
 from crawler.archive.index import index_name
 from crawler.archive.shelf import Shelf
 from crawler.config import Config
-from crawler.errors import CrawlError
 from crawler.state.database import Database
 from crawler.state.rows import File
 
@@ -23,6 +24,7 @@ class Uploader:
         self._bucket = shelf.bucket(config.warc_store)
         self._files: deque[File] = deque()
         self._work = threading.Event()
+        self._resting = False  # after a failure
         self.fault: str | None = None  # of the last try, if it failed
         threading.Thread(target=self._run, name="uploader", daemon=True).start()
 
@@ -35,10 +37,11 @@ class Uploader:
         self._work.set()
 
     def wait(self, patience: float, give_up: Callable[[], bool]) -> None:
-        """Until all is up, or nothing but failures has come for `patience` seconds."""
+        """Until all is up, or nothing but failures has come for `patience` seconds. A try is never cut short."""
+        self._resting = False
         self._work.set()
         left, since = self.left, time.monotonic()
-        while self._files and not give_up() and not (self.fault and time.monotonic() - since >= patience):
+        while self._files and not give_up() and not (self._resting and time.monotonic() - since >= patience):
             time.sleep(0.02)
             if self.left != left:
                 left, since = self.left, time.monotonic()
@@ -48,25 +51,30 @@ class Uploader:
         while True:
             self._work.wait(pause)
             self._work.clear()
+            self._resting = False
             try:
                 while self._files:
                     self._move(self._files[0])
                     self._files.popleft()
                     self.fault = None
                 pause = None
-            except (CrawlError, OSError) as error:
+            except Exception as error:  # if this thread ended, `wait` never would
                 if not self.fault:
                     logger.warning("%s; trying again", error)
                 self.fault, pause = str(error), min(2 * (pause or 0.5), 30)
                 self._files.rotate(-1)
+                self._resting = True
 
     def _move(self, file: File) -> None:
         paths = [self._config.warc_dir / name for name in (file.name, index_name(file.name))]
-        # A shard on the same disk may have been quicker.
-        if self._db.value("SELECT state FROM files WHERE id = ?", [file.id]) != "uploaded":
+        with ExitStack() as stack:
+            # A shard on the same disk may be at it, or have been quicker.
+            with suppress(FileNotFoundError):
+                fcntl.flock(stack.enter_context(paths[0].open("r+b")), fcntl.LOCK_EX)
+            if self._db.value("SELECT state FROM files WHERE id = ?", [file.id]) != "uploaded":
+                for path in paths:
+                    self._bucket.upload(path)
+                done = "UPDATE files SET state = 'uploaded', store = ? WHERE id = ?"
+                self._db.transaction(lambda: self._db.query(done, [self._bucket.url, file.id]))
             for path in paths:
-                self._bucket.upload(path)
-            done = "UPDATE files SET state = 'uploaded', store = ? WHERE id = ?"
-            self._db.transaction(lambda: self._db.query(done, [self._bucket.url, file.id]))
-        for path in paths:
-            path.unlink(missing_ok=True)
+                path.unlink(missing_ok=True)

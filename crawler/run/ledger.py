@@ -32,6 +32,7 @@ class RunRow(NamedTuple):
 
 
 SELECT_RUNS = f"SELECT {', '.join(RunRow._fields)} FROM runs"
+_SELECT_PARTS = f"SELECT {', '.join(Part._fields)} FROM parts"
 
 
 class Ledger:
@@ -42,6 +43,7 @@ class Ledger:
         self._process_start = process_start
         self._tickets = tickets
         self._token = secrets.token_hex(8)
+        self._joined_at = process_start
         self._missing_since: dict[int, float] = {}
 
     def wait_for_turn(self) -> None:
@@ -76,7 +78,7 @@ class Ledger:
         return next(map(RunRow._make, self._db.query(f"{SELECT_RUNS} ORDER BY id DESC LIMIT 1")), None)
 
     def _parts(self, run: int) -> dict[int, Part]:
-        sql = f"SELECT {', '.join(Part._fields)} FROM parts WHERE run = ? AND shards = ?"
+        sql = f"{_SELECT_PARTS} WHERE run = ? AND shards = ?"
         return {part.shard: part for part in map(Part._make, self._db.query(sql, [run, self._shard.of]))}
 
     def alone(self) -> bool:
@@ -92,7 +94,9 @@ class Ledger:
         latest = self.latest()
         mine = self._parts(latest.id).get(shard.number) if latest else None
         if latest and latest.ended_at is None:
-            run = latest._replace(shards=shard.of, resumed=int(latest.resumed or (self.alone() and not follow_on)))
+            # A shard that had done its part comes back as one of the next job.
+            resumes = not follow_on and (self.alone() or (mine is not None and mine.state == "done"))
+            run = latest._replace(shards=shard.of, resumed=int(latest.resumed or resumes))
         elif latest and latest.shards == shard.of and not mine and now - (latest.ended_at or 0) < _LATE_START:
             run = latest._replace(ended_at=None, ending=None)
         else:
@@ -108,11 +112,19 @@ class Ledger:
             )
             if follow_on:
                 wanted = db.query("SELECT 1 FROM urls WHERE queued IS NOT NULL AND queued = ? LIMIT 1", [ticket])
+                if not wanted and shard.of > 1:  # another shard that has work may hand some over
+                    wanted = db.query(
+                        "SELECT 1 FROM urls WHERE queued IS NULL AND epoch >= ?"
+                        f" AND (wait IS NULL OR ({DUE_AT} <= ? AND counted_from < ?)) LIMIT 1",
+                        [epoch, now, self._process_start],
+                    )
             else:
                 waiting = "SELECT 1 FROM urls WHERE queued IS NOT NULL UNION ALL SELECT 1 FROM handovers LIMIT 1"
                 wanted = [1] if shard.of > 1 else db.query(waiting)
             if not wanted and not (latest and run.id == latest.id):
                 return False
+            if latest and run.id == latest.id and latest.shards != shard.of:
+                self._retire_parts(run.id)
             db.upsert("runs", RunRow._fields, [run])
             db.upsert("parts", Part._fields, [self.part(run.id, "busy", tally)], 3)
             return True
@@ -120,14 +132,23 @@ class Ledger:
         if not db.transaction(work):
             return None
         db.still_mine(lambda: self._is_mine(run.id))
+        self._joined_at, self._missing_since = time.time(), {}
         return run, tally
 
+    def _retire_parts(self, run: int) -> None:
+        """The shard count changed within the run. The new shards count all its URLs, so the old ones must not."""
+        for part in map(
+            Part._make, self._db.query(f"{_SELECT_PARTS} WHERE run = ? AND shards <> ?", [run, self._shard.of])
+        ):
+            kept = {name: count for name, count in json.loads(part.tally).items() if not name.startswith("outcomes/")}
+            self._db.upsert("parts", Part._fields, [part._replace(tally=json.dumps(kept))], 3)
+
     def _is_mine(self, run: int) -> bool:
-        sql = (
-            "SELECT 1 FROM parts WHERE token <> ? AND run >= ?"
-            " AND (shard = ? AND shards = ? OR run > ? AND shards <> ?)"
-        )
-        return not self._db.query(sql, [self._token, run, *self._shard, run, self._shard.of])
+        """No process has taken up this shard's sites, under this shard count or another."""
+        latest = self.latest()
+        counts = {shard.of for shard in self._db.live_shards()} | ({latest.shards} if latest else set())
+        sql = "SELECT 1 FROM parts WHERE token <> ? AND run >= ? AND shard = ? AND shards = ?"
+        return counts <= {self._shard.of} and not self._db.query(sql, [self._token, run, *self._shard])
 
     def part(self, run: int, state: str, tally: Counter[str]) -> Part:
         return Part(run, self._shard.number, self._shard.of, self._token, state, json.dumps(+tally))
@@ -151,7 +172,7 @@ class Ledger:
                 self._missing_since.pop(number, None)
                 states.add("busy" if has_mail or state is None else state)
             elif state != "done":
-                since = self._missing_since.setdefault(number, now if state else self._process_start)
+                since = self._missing_since.setdefault(number, now if state else self._joined_at)
                 states.add("busy" if now - since < self._config.shard_wait else "dry")
         return states
 
@@ -190,7 +211,8 @@ class Ledger:
 
     def responses(self, run: int) -> int:
         """That all shards got."""
-        return sum(json.loads(part.tally).get("responses", 0) for part in self._parts(run).values())
+        tallies = self._db.query("SELECT tally FROM parts WHERE run = ?", [run])
+        return sum(json.loads(tally).get("responses", 0) for (tally,) in tallies)
 
     def next_due(self, epoch: int) -> float | None:
         moment: float | None = self._db.value("SELECT MIN(counted_from + wait) FROM urls WHERE epoch >= ?", [epoch])

@@ -26,7 +26,7 @@ from crawler.state import schema
 from crawler.state.database import connect
 from crawler.state.rows import File, Part
 from crawler.state.schedule import Tickets
-from crawler.state.store import Store
+from crawler.state.store import Store, read_meta
 from crawler.text import size
 
 logger = logging.getLogger(__name__)
@@ -200,7 +200,8 @@ class Session:
             if latest and latest.id == self.runs[-1] and latest.ended_at is None and not self._ledger.alone():
                 return
             self._between_runs = False
-            if latest and (latest.id > self.runs[-1] or latest.ended_at):
+            same_inputs = read_meta(self.db, "epoch", 0) == self.inputs.epoch  # a later shard may have brought others
+            if latest and same_inputs and (latest.id > self.runs[-1] or latest.ended_at):
                 self._begin(follow_on=True)
 
     def _end(self, run: Run, ending: str) -> None:

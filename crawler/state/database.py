@@ -3,10 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawler.config import Config, Shard
 from crawler.errors import BadInput
+
+if TYPE_CHECKING:
+    from crawler.state.postgres import Postgres
 
 T = TypeVar("T")
 Values = Sequence[Any]
@@ -71,6 +74,10 @@ def connect(config: Config, writing: bool, give_up: Callable[[], bool] = lambda:
         from crawler.state.sqlite import Sqlite
 
         return Sqlite(config.crawl_dir / "state.sqlite3", writing)
+    return connect_postgres(config, writing, give_up)
+
+
+def connect_postgres(config: Config, writing: bool, give_up: Callable[[], bool] = lambda: True) -> "Postgres":
     try:
         from crawler.state.postgres import Postgres
     except ImportError:

@@ -5,11 +5,12 @@ import threading
 import time
 import uuid
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 import psycopg
+from psycopg.adapt import Dumper
 from psycopg.conninfo import conninfo_to_dict
 
 from crawler.config import Shard
@@ -28,25 +29,29 @@ _CLIENT_OPTIONS = {
     "application_name": "warc-crawler",
     "client_encoding": "utf8",
 }
-_SERVER_OPTIONS = "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3"
+_WRITER_OPTIONS = (
+    "SET tcp_keepalives_idle = 5; SET tcp_keepalives_interval = 2; SET tcp_keepalives_count = 3;"
+    " SET tcp_user_timeout = 10000;"
+    " SET client_connection_check_interval = 1000;"  # or a killed shard stays locked until its query ends
+    " SET synchronous_commit = on"  # a local copy is deleted on the strength of a commit
+)
+_READER_OPTIONS = "SET default_transaction_read_only = on"
 _REFUSALS = ("authentication failed", "does not exist", "no password supplied", "no pg_hba.conf entry", "invalid ")
 _RUNS_LOCK = 0
 _LIVE = """SELECT objid::bigint FROM pg_locks WHERE locktype = 'advisory' AND granted AND objsubid = 2 AND objid > 0
     AND classid::bigint = ? AND database = (SELECT oid FROM pg_database WHERE datname = current_database())"""
 
 
+class _Text(Dumper):
+    """PostgreSQL refuses a NUL in text, and servers send anything."""
+
+    def dump(self, obj: str) -> bytes:
+        return obj.replace("\0", "\ufffd").encode()
+
+
 class Postgres(Database):
     def __init__(self, url: str, writing: bool, patience: float, give_up: Callable[[], bool]) -> None:
-        try:
-            self._options = {**_CLIENT_OPTIONS, **conninfo_to_dict(url)}
-        except psycopg.Error:
-            raise BadInput("STATE_URL is not a valid postgresql:// URL") from None  # the cause quotes the URL
-        if "@" in url.partition("//")[2].replace("@", "", 1).partition("?")[0] or "@" in str(
-            self._options.get("dbname")
-        ):
-            raise BadInput("STATE_URL is not a valid postgresql:// URL: percent-encode the password")
-        if not str(self._options.get("port", "1")).replace(",", "").isdigit():
-            raise BadInput("STATE_URL is not a valid postgresql:// URL: percent-encode the password, or mend the port")
+        self._options: dict[str, Any] = _CLIENT_OPTIONS | _parse(url)
         self.name = f"postgresql://{self._options.get('host', '')}/{self._options.get('dbname', '')}"
         self.types = {"bytes": "BYTEA", "keyed": ""}
         self._writing = writing
@@ -54,7 +59,7 @@ class Postgres(Database):
         self._give_up = give_up
         self._mutex = threading.RLock()
         self._connection: psycopg.Connection[Any] | None = None
-        self._in_transaction = self._exclusive = self._ever_connected = False
+        self._in_transaction = self._exclusive = self._ever_connected = self._closed = False
         self._shard: Shard | None = None
         self._still_mine: Callable[[], bool] = lambda: True
         # Crawls in different schemas of one database do not lock each other.
@@ -67,6 +72,8 @@ class Postgres(Database):
                 return work(self._connection)
             began: float | None = None
             while True:
+                if self._closed:  # connecting again would take the shard again
+                    raise CrawlError(f"the state store {self.name} is closed")
                 try:
                     return work(self._connection or self._connect())
                 except psycopg.Error as error:
@@ -74,7 +81,7 @@ class Postgres(Database):
                     if self._connection and not self._connection.closed and not self._passing(error):
                         raise CrawlError(f"cannot use the state store {self.name}: {cause}") from None
                     self._disconnect()
-                    if not self._ever_connected and any(refusal in cause for refusal in _REFUSALS):
+                    if not self._ever_connected and any(refusal in str(error) for refusal in _REFUSALS):
                         raise BadInput(f"STATE_URL: {cause}") from None
                     first, began = began is None, began or time.monotonic()
                     if self._give_up() or time.monotonic() - began >= self._patience:
@@ -94,21 +101,25 @@ class Postgres(Database):
         return text.replace(str(password), "***") if password else text
 
     def _connect(self) -> psycopg.Connection[Any]:
-        options: dict[str, Any] = self._options
-        self._connection = connection = psycopg.connect(autocommit=True, **options)
+        self._connection = connection = psycopg.connect(autocommit=True, **self._options)
         self._ever_connected = True
-        connection.execute(_SERVER_OPTIONS if self._writing else "SET default_transaction_read_only = on")
         self._in_transaction = True  # a fault in what follows is the outer attempt's
         try:
+            if connection.info.server_version < 140000:
+                raise BadInput("STATE_URL needs PostgreSQL 14 or later")
+            connection.adapters.register_dumper(str, _Text)
+            connection.execute(_WRITER_OPTIONS if self._writing else _READER_OPTIONS)
             if self._exclusive:
                 self.query("SELECT pg_advisory_lock(?::int, ?::int)", [self._space, _RUNS_LOCK])
             if self._shard:
                 locked = self._lock(self._shard)
                 if not self._still_mine():
-                    self._disconnect()
                     raise Busy(f"another process took shard {self._shard} while the state store was out of reach")
                 if not locked:
                     raise psycopg.errors.LockNotAvailable("the shard is still locked")
+        except BaseException:
+            self._disconnect()  # a connection without its locks must not be used
+            raise
         finally:
             self._in_transaction = False
         return connection
@@ -141,6 +152,18 @@ class Postgres(Database):
         sql = f"INSERT INTO {table} ({','.join(columns)}) VALUES ({marks}) ON CONFLICT {conflict}"
         if rows:
             self._attempt(lambda connection: connection.cursor().executemany(sql, rows))
+
+    def load(self, table: str, columns: Sequence[str], rows: Iterable[Values]) -> int:
+        """Fill an empty table, within a transaction. Returns the number of rows."""
+
+        def work(connection: psycopg.Connection[Any]) -> int:
+            cursor = connection.cursor()
+            with cursor.copy(f"COPY {table} ({','.join(columns)}) FROM STDIN") as copy:
+                for row in rows:
+                    copy.write_row(row)
+            return cursor.rowcount
+
+        return self._attempt(work)
 
     def transaction(self, work: Callable[[], T]) -> T:
         def whole(connection: psycopg.Connection[Any]) -> T:
@@ -185,8 +208,22 @@ class Postgres(Database):
                 self.query("SELECT pg_advisory_unlock(?::int, ?::int)", [self._space, _RUNS_LOCK])
 
     def close(self) -> None:
+        self._closed = True
         with self._mutex:
             self._disconnect()
+
+
+def _parse(url: str) -> dict[str, Any]:
+    """A password that is not percent-encoded spills into the parts that messages show, so it is refused."""
+    fault = BadInput("STATE_URL is not a valid postgresql:// URL; percent-encode any @, /, ? or % in the password")
+    try:
+        options = conninfo_to_dict(url)
+    except (psycopg.Error, UnicodeError):
+        raise fault from None  # the cause quotes the URL
+    spilled = "@" in f"{options.get('host')}{options.get('dbname')}"
+    if spilled or str(options.get("port", "")).strip("0123456789,"):
+        raise fault
+    return options
 
 
 def _marks(sql: str) -> str:

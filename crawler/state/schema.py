@@ -10,7 +10,7 @@ _VERSION_1 = """
 CREATE TABLE meta (name TEXT PRIMARY KEY, value TEXT NOT NULL);
 CREATE TABLE urls (
     key {bytes} PRIMARY KEY, url TEXT NOT NULL, origin BIGINT NOT NULL, site INTEGER NOT NULL,
-    epoch INTEGER NOT NULL, kind SMALLINT NOT NULL, via {bytes}, root {bytes}, depth INTEGER NOT NULL, scope TEXT,
+    epoch INTEGER NOT NULL, kind SMALLINT NOT NULL, via {bytes}, root {bytes}, depth BIGINT NOT NULL, scope TEXT,
     base_interval BIGINT, redirects INTEGER NOT NULL DEFAULT 0, detours SMALLINT NOT NULL DEFAULT 0,
     bare SMALLINT NOT NULL DEFAULT 0, sitemap SMALLINT NOT NULL DEFAULT 0, lastmod DOUBLE PRECISION,
     queued BIGINT, run INTEGER, counted_from DOUBLE PRECISION, stretch DOUBLE PRECISION, wait DOUBLE PRECISION,

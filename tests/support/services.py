@@ -1,0 +1,135 @@
+"""Real servers on 127.0.0.1, from the programs that .ci/install-services installs. A missing one is a failure."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import ExitStack, suppress
+from pathlib import Path
+
+import psycopg
+from obstore.exceptions import BaseError
+from obstore.store import S3Store
+
+from support.crawl import clean_environment, read_warcs, wait_for
+from support.web import free_port
+
+_CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache")
+TOOLS = Path(os.environ.get("SERVICE_TOOLS") or _CACHE / "warc-crawler")
+
+
+def tool(name):
+    folders = [TOOLS / "conda/bin", *sorted(Path("/usr/lib/postgresql").glob("*/bin"), reverse=True)]
+    found = shutil.which(name, path=os.pathsep.join([*map(str, folders), os.environ["PATH"]]))
+    assert found, f"{name} is missing: run .ci/install-services"
+    return found
+
+
+def call(name, *words, expect=0, timeout=300, **options):
+    done = subprocess.run([tool(name), *map(str, words)], capture_output=True, text=True, timeout=timeout, **options)
+    assert expect in (None, done.returncode), f"{name} exited with {done.returncode}: {done.stdout}{done.stderr}"
+    return done
+
+
+def daemon(stack, folder, name, *words):
+    """Runs until the stack closes. Its log is in the folder."""
+    with (folder / f"{name}.log").open("ab") as log:
+        argv = [tool(name), *map(str, words)]
+        process = subprocess.Popen(argv, stdout=log, stderr=log, cwd=folder, env=clean_environment())
+    stack.callback(process.wait)
+    stack.callback(process.kill)
+
+
+def free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+class PostgresServer:
+    PASSWORD = "pg-dummy-Pa55"
+
+    def __init__(self, stack):
+        self.port = free_port()
+        self._folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="crawler-pg-")))
+        self._as = {"cwd": self._folder}
+        (self._folder / "password").write_text(self.PASSWORD)
+        if os.getuid() == 0:  # which the server refuses to run as
+            shutil.chown(self._folder, "postgres")
+            self._as["user"] = "postgres"
+        options = "-D db -A scram-sha-256 --pwfile=password -U crawler -E UTF8 --locale=C --no-sync"
+        call("initdb", *options.split(), **self._as)
+        stack.callback(self.crash)
+        self.start()
+
+    def start(self):
+        if not (self._folder / "db/postmaster.pid").exists():
+            options = f"-h 127.0.0.1 -p {self.port} -k {self._folder}"
+            call("pg_ctl", "-D", "db", "-l", "log", "-w", "-o", options, "start", **self._as)
+
+    def crash(self):
+        call("pg_ctl", "-D", "db", "-m", "immediate", "-w", "stop", expect=None, **self._as)
+
+    def new_database(self):
+        server, name = f"postgresql://crawler:{self.PASSWORD}@127.0.0.1:{self.port}", f"crawl_{secrets.token_hex(4)}"
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{server}/{name}"
+
+
+class S3Server:
+    KEY, SECRET = "dummy-key", "s3-dummy-Secret"
+
+    def __init__(self, stack, folder):
+        names = [f"{part}.port{kind}" for part in ("s3", "master", "volume", "filer") for kind in ("", ".grpc")]
+        ports = dict(zip(names, free_ports(len(names)), strict=True))
+        self.port = ports["s3.port"]
+        credentials = [{"accessKey": self.KEY, "secretKey": self.SECRET}]
+        identity = {"name": "crawler", "credentials": credentials, "actions": ["Admin", "Read", "Write", "List"]}
+        (folder / "s3.json").write_text(json.dumps({"identities": [identity]}))
+        options = (
+            "server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -filer -s3 -s3.port.iceberg=0"
+            " -s3.config=s3.json -master.volumeSizeLimitMB=256 -volume.max=40 -volume.preStopSeconds=0"
+        )
+        daemon(stack, folder, "weed", *options.split(), f"-dir={folder}", *(f"-{n}={p}" for n, p in ports.items()))
+        wait_for(self._takes_objects, 90)  # the first object makes the bucket
+
+    def _takes_objects(self):
+        with suppress(BaseError, OSError):
+            return self.client("probe").put("probe", b"x")
+
+    def client(self, prefix):
+        keys = {"access_key_id": self.KEY, "secret_access_key": self.SECRET}
+        where = {"endpoint": f"http://127.0.0.1:{self.port}", "region": "us-east-1"}
+        return S3Store("archive", prefix=prefix, client_options={"allow_http": True}, **keys, **where)
+
+    def variables(self, port=None):
+        return {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port or self.port}",
+            "AWS_REGION": "us-east-1",
+            "AWS_ACCESS_KEY_ID": self.KEY,
+            "AWS_SECRET_ACCESS_KEY": self.SECRET,
+        }
+
+
+class Prefix:
+    """One test's part of the bucket."""
+
+    def __init__(self, server, scratch):
+        name = f"crawls/{secrets.token_hex(4)}"
+        self.url, self.client, self._scratch = f"s3://archive/{name}", server.client(name), scratch
+
+    def names(self, end=""):
+        return sorted(each["path"] for each in self.client.list().collect() if each["path"].endswith(end))
+
+    def read(self, name):
+        return bytes(self.client.get(name).bytes())
+
+    def records(self):
+        names = self.names(".warc.gz")
+        for name in names:
+            (self._scratch / name).write_bytes(self.read(name))
+            call("gzip", "-t", self._scratch / name)
+        return read_warcs(self._scratch / name for name in names)
