@@ -1,4 +1,4 @@
-"""`copy_state`: move a crawl from SQLite to PostgreSQL."""
+"""`copy-state`: move a crawl from SQLite to PostgreSQL."""
 
 import argparse
 
@@ -17,7 +17,7 @@ class Command(BaseCommand):
         from crawler.state.transfer import copy_to_postgres
 
         if args:
-            raise BadInput("copy_state takes no arguments: set CRAWL_DIR and STATE_URL")
+            raise BadInput("copy-state takes no arguments: set CRAWL_DIR and STATE_URL")
         config = Config.from_settings(self.settings)
         try:
             counts = copy_to_postgres(config)
