@@ -1,11 +1,13 @@
 """What the commands share. It is outside `commands/`, where Scrapy takes every class for a command."""
 
 import argparse
+import io
 import os
 import sys
 from abc import abstractmethod
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import NoReturn
 
 from scrapy.commands import ScrapyCommand
 from scrapy.settings import Settings
@@ -24,7 +26,18 @@ class BaseCommand(ScrapyCommand):
     requires_crawler_process = False
     settings: Settings
 
+    def add_options(self, parser: argparse.ArgumentParser) -> None:
+        super().add_options(parser)
+        parser.error = self._refuse  # type: ignore[method-assign]
+
+    def _refuse(self, message: str) -> NoReturn:
+        """In place of argparse's usage text."""
+        self.complain(BadInput(f"{message}; see --help"))
+        sys.exit(BadInput.status)
+
     def run(self, args: list[str], opts: argparse.Namespace) -> None:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
         try:
             if unknown := [arg for arg in args if arg.startswith("-") and arg != "-"]:
                 raise BadInput(f"unknown option {unknown[0]}; see --help")
@@ -34,7 +47,11 @@ class BaseCommand(ScrapyCommand):
             self.complain(error)
             self.exitcode = error.status
         except BrokenPipeError:  # as with `| head`
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+            _drop_output()
+        except OSError as error:  # as with `> /dev/full`
+            self.complain(CrawlError(f"{error.filename or 'cannot write'}: {error.strerror or error}"))
+            self.exitcode = CrawlError.status
+            _drop_output()
         except KeyboardInterrupt:
             self.exitcode = 130
 
@@ -43,6 +60,21 @@ class BaseCommand(ScrapyCommand):
 
     def complain(self, error: CrawlError) -> None:
         print(f"error: {printable(without_credentials(str(error)))}", file=sys.stderr)
+
+
+def _drop_output() -> None:
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def no_arguments(args: list[str]) -> None:
+    if args:
+        raise BadInput(f"unexpected argument {args[0]}; see --help")
+
+
+def one_argument(args: list[str], what: str) -> str:
+    if len(args) != 1:
+        raise BadInput(f"give one {what}; see --help")
+    return args[0]
 
 
 @contextmanager

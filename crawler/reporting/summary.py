@@ -16,21 +16,24 @@ SAVINGS = {
     "identical": "identical payloads",
 }
 _COMBINATIONS_SHOWN = 10
+_FILES = (
+    "SELECT COUNT(*), COALESCE(SUM(length), 0) FROM files"
+    " WHERE run = ? AND shard = ? AND shards = ? AND length > 0 AND state <> 'lost'"
+)
+
+
+def latest_summaries(db: Database, count: int) -> list[dict[str, Any]]:
+    """Newest first."""
+    return [run_summary(db, run) for (run,) in db.query("SELECT id FROM runs ORDER BY id DESC LIMIT ?", [count])]
 
 
 def run_summary(db: Database, run: int) -> dict[str, Any]:
     """docs/formats.md lists the keys."""
     row = RunRow(*db.query(f"{SELECT_RUNS} WHERE id = ?", [run])[0])
-    tally: Counter[str] = Counter()
-    for (text,) in db.query("SELECT tally FROM parts WHERE run = ?", [run]):
-        tally.update(json.loads(text))
-    files = db.query("SELECT COUNT(*), SUM(length) FROM files WHERE run = ? AND length > 0 AND state <> 'lost'", [run])[
-        0
-    ]
-
-    def group(prefix: str) -> dict[str, int]:
-        return {name.removeprefix(prefix): count for name, count in tally.most_common() if name.startswith(prefix)}
-
+    tallies: dict[str, Counter[str]] = {}
+    for shard, shards, text in db.query("SELECT shard, shards, tally FROM parts WHERE run = ? ORDER BY 2, 1", [run]):
+        tally = tallies[f"{shard}/{shards}"] = Counter(json.loads(text))
+        tally["files"], tally["bytes/written"] = map(int, db.query(_FILES, [run, shard, shards])[0])
     return {
         "run": row.id,
         "started_at": iso_or_none(row.started_at),
@@ -38,13 +41,23 @@ def run_summary(db: Database, run: int) -> dict[str, Any]:
         "seconds": None if row.ended_at is None else round(row.ended_at - row.started_at, 1),
         "ending": row.ending if row.ended_at else "unfinished",
         "shards": row.shards,
+        **_figures(sum(tallies.values(), Counter())),
+        "by_shard": {shard: _figures(tally) for shard, tally in tallies.items()} if len(tallies) > 1 else {},
+    }
+
+
+def _figures(tally: Counter[str]) -> dict[str, Any]:
+    def group(prefix: str) -> dict[str, int]:
+        return {name.removeprefix(prefix): count for name, count in tally.most_common() if name.startswith(prefix)}
+
+    return {
         "responses": tally["responses"],
         "failed_requests": tally["requests/failed"],
         "retries": tally["requests/retried"],
         "bytes_received": tally["bytes/received"],
         "records": tally["records"],
-        "files": files[0],
-        "bytes_written": int(files[1] or 0),
+        "files": tally["files"],
+        "bytes_written": tally["bytes/written"],
         "hosts_failed": tally["hosts/failed"],
         "hosts_carried_over": tally["hosts/carried_over"],
         "outcomes": group("outcomes/"),

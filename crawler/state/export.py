@@ -1,8 +1,9 @@
 """The record of a URL as users see it. docs/formats.md lists the keys."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
+from crawler import urls
 from crawler.archive.records import label
 from crawler.state.database import Database, Values
 from crawler.state.rows import CANONICAL_SOURCES, Kind, Row
@@ -10,6 +11,11 @@ from crawler.state.schedule import Schedule
 from crawler.state.store import URL_COLUMNS, read_meta
 from crawler.text import iso_or_none
 
+KEYS = (
+    "url", "status", "reason", "http_status", "content_type", "response_ms", "redirect_to", "truncated", "canonical",
+    "canonical_source", "digest", "fetched_at", "modified_at", "next_fetch_at", "retries", "interval", "warc_file",
+    "warc_offset", "warc_length",
+)  # fmt: skip
 _SELECT = (
     f"SELECT {', '.join(f'urls.{column}' for column in URL_COLUMNS)}, files.name, captures.start, captures.length"
     " FROM urls LEFT JOIN captures ON captures.key = urls.key AND captures.record = urls.capture"
@@ -17,9 +23,25 @@ _SELECT = (
 )
 
 
-def records(
-    db: Database, condition: str = f"urls.kind <> {Kind.ROBOTS.value}", values: Values = ()
+def matching(
+    db: Database, statuses: Sequence[str], host: str | None, since: float | None, until: float | None
 ) -> Iterator[dict[str, Any]]:
+    """A host includes its subdomains. The times bound the latest fetch."""
+    conditions = [f"urls.kind <> {Kind.ROBOTS.value}"]
+    values: list[object] = [*statuses]
+    if statuses:
+        conditions.append(f"urls.status IN ({','.join('?' * len(statuses))})")
+    tests = {"urls.fetched_at >= ?": since, "urls.fetched_at < ?": until, "urls.url LIKE ?": host and f"%{host}%"}
+    for condition, value in tests.items():
+        if value is not None:
+            conditions.append(condition)
+            values.append(value)
+    for record in records(db, " AND ".join(conditions), values):
+        if host is None or f".{urls.host_of(record['url'])}".endswith(f".{host}"):
+            yield record
+
+
+def records(db: Database, condition: str, values: Values = ()) -> Iterator[dict[str, Any]]:
     epoch, stored = read_meta(db, "epoch", 0), read_meta(db, "schedule")
     schedule = Schedule(**stored) if stored else None
     for *columns, file, offset, length in db.stream(f"{_SELECT} WHERE {condition}", values):

@@ -1,0 +1,64 @@
+"""The WACZ 1.1.1 container: a ZIP file with a manifest of hashes, and an index that can be read in blocks."""
+
+import gzip
+import json
+import time
+import zipfile
+from collections.abc import Iterable, Iterator
+from hashlib import sha256
+from itertools import islice
+from typing import IO
+
+from crawler import SOFTWARE
+from crawler.text import iso_seconds
+
+_LINES_PER_BLOCK = 1024
+
+
+class Package:
+    def __init__(self, archive: zipfile.ZipFile) -> None:
+        self._zip = archive
+        self._resources: list[dict[str, object]] = []
+
+    def add(self, path: str, pieces: Iterable[bytes]) -> None:
+        """Stored as it is, so that a reader can fetch a range of it."""
+        hasher, size = sha256(), 0
+        with self._open(path) as member:
+            for piece in pieces:
+                hasher.update(piece)
+                size += member.write(piece)
+        name = path.rpartition("/")[2].lower()
+        self._resources.append({"name": name, "path": path, "hash": f"sha256:{hasher.hexdigest()}", "bytes": size})
+
+    def add_index(self, lines: Iterator[str]) -> None:
+        """`lines` are sorted CDXJ."""
+        contents = [f"!meta 0 {json.dumps({'format': 'cdxj-gzip-1.0', 'filename': 'index.cdx.gz'})}\n"]
+
+        def blocks() -> Iterator[bytes]:
+            offset = 0
+            while page := list(islice(lines, _LINES_PER_BLOCK)):
+                block = gzip.compress("".join(page).encode(), 6, mtime=0)
+                place = {"offset": offset, "length": len(block), "digest": _hash(block)}
+                contents.append(f"{page[0].partition(' {')[0]} {json.dumps(place)}\n")
+                offset += len(block)
+                yield block
+
+        self.add("indexes/index.cdx.gz", blocks())
+        self.add("indexes/index.idx", map(str.encode, contents))
+
+    def finish(self, title: str) -> None:
+        facts = {"profile": "data-package", "wacz_version": "1.1.1", "title": title, "software": SOFTWARE}
+        manifest = json.dumps(facts | {"created": iso_seconds(time.time()), "resources": self._resources}).encode()
+        with self._open("datapackage.json") as member:
+            member.write(manifest)
+        with self._open("datapackage-digest.json") as member:
+            member.write(json.dumps({"path": "datapackage.json", "hash": _hash(manifest)}).encode())
+
+    def _open(self, path: str) -> IO[bytes]:
+        info = zipfile.ZipInfo(path, time.gmtime()[:6])
+        info.external_attr = 0o644 << 16
+        return self._zip.open(info, "w", force_zip64=True)
+
+
+def _hash(data: bytes) -> str:
+    return f"sha256:{sha256(data).hexdigest()}"

@@ -1,0 +1,1 @@
+"""`make demo`: a small site on loopback, crawled twice."""

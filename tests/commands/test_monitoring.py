@@ -1,0 +1,80 @@
+import json
+import re
+
+from scrapy.settings import Settings
+from support.crawl import ROOT
+from support.web import free_port, html, response
+
+from crawler.config import Config
+from crawler.reporting.monitoring import publish
+
+
+def samples(path):
+    return dict(line.rsplit(" ", 1) for line in path.read_text().splitlines() if not line.startswith("#"))
+
+
+def sample(name, shard=0, more=""):
+    return f'warc_crawler_{name}{{crawl="crawl",shard="{shard}"{more}}}'
+
+
+def configured(folder, **values):
+    settings = Settings()
+    settings.setmodule("crawler.settings")
+    settings.update({"CRAWL_DIR": folder, **values}, "cmdline")
+    return Config.from_settings(settings)
+
+
+def test_a_run_and_then_a_failure(serve, new_crawl, tmp_path):
+    web, metrics = serve({"/": html()}), tmp_path / "crawl.prom"
+    crawl = new_crawl([web("/")], METRICS_FILE=metrics)
+    crawl.run()
+    summary, good = json.loads((crawl.dir / "runs/run-00001.json").read_text()), samples(metrics)
+    assert (summary["exit_status"], summary["ending"], summary["outcomes"]) == (0, "finished", {"fetched": 1})
+    assert (good[sample("exit_status")], good[sample("run_urls", more=',outcome="fetched"')]) == ("0", "1")
+
+    names = {name.partition("{")[0] for name in good}
+    assert names == set(re.findall(r"warc_crawler_\w+", (ROOT / "docs/monitoring.md").read_text()))
+    assert names >= set(re.findall(r"warc_crawler_\w+", (ROOT / "deploy/prometheus-alerts.yml").read_text()))
+    assert [key for key in summary if f"`{key}`" not in (ROOT / "docs/formats.md").read_text()] == []
+
+    crawl.set_seeds([])
+    crawl.run(expect=2)
+    (failure,) = crawl.dir.glob("runs/failed-*.json")
+    assert failure.read_text() == (crawl.dir / "runs/latest.json").read_text()
+    assert "no usable seeds" in json.loads(failure.read_text())["error"]
+    assert "no usable seeds" in crawl.command("status").stdout.splitlines()[1]
+    bad = samples(metrics)
+    assert bad == good | {sample("exit_status"): "2", (key := sample("exit_timestamp_seconds")): bad[key]}
+
+
+def test_shards_report_their_own_share(serve, new_crawl, tmp_path):
+    webs = [serve({"/": html()}, host=host) for host in ("127.0.0.1", "localhost")]
+    crawl = new_crawl([web("/") for web in webs], METRICS_FILE=tmp_path / "crawl.prom")
+    assert [process.wait() for process in [crawl.start(CRAWL_SHARD=f"{n}/2") for n in (0, 1)]] == [0, 0]
+    key = ',outcome="fetched"'
+    assert sum(int(samples(tmp_path / f"crawl-shard-{n}.prom")[sample("run_urls", n, key)]) for n in (0, 1)) == 2
+    assert (crawl.dir / "runs/run-00001-shard-1.json").exists()
+
+
+def test_a_refused_process_leaves_nothing(serve, tmp_path):
+    gateway = serve()
+    publish(configured(tmp_path, METRICS_FILE=tmp_path / "m.prom", METRICS_PUSH_URL=gateway.origin), [], 75, "busy")
+    assert not list(tmp_path.iterdir()) and not gateway.visits
+
+
+def test_the_push_is_grouped_by_shard(serve, tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("no_proxy", "*")
+    gateway = serve(default=response())
+    url = gateway.origin.replace("//", "//ann:s%40fe@")
+    publish(configured(tmp_path, METRICS_PUSH_URL=url, CRAWL_SHARD="1/3"), [], 0, None)
+    visit = gateway.visits[0]
+    assert visit.raw.startswith(b"POST /metrics/job/warc-crawler/crawl/crawl/shard/1 ")
+    assert visit.fields["authorization"] == "Basic YW5uOnNAZmU=" and not caplog.text
+
+
+def test_failures_are_only_warnings(tmp_path, monkeypatch, caplog):
+    monkeypatch.setenv("no_proxy", "*")
+    url = f"http://ann:secret@127.0.0.1:{free_port()}"
+    publish(configured(tmp_path, METRICS_FILE=tmp_path / "no/m.prom", METRICS_PUSH_URL=url), [], 0, None)
+    assert "METRICS_FILE" in caplog.text and "METRICS_PUSH_URL" in caplog.text and "secret" not in caplog.text
+    assert json.loads((tmp_path / "runs/latest.json").read_text())["run"] is None

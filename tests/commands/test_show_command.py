@@ -1,0 +1,96 @@
+import json
+from contextlib import closing
+
+import pytest
+from commands.story import ZIPPED
+from scrapy.settings import Settings
+
+from crawler.config import Config
+from crawler.reporting.terminal import for_terminal, url_text
+from crawler.state.absence import explain
+from crawler.state.database import connect
+from crawler.state.dossier import dossier, find
+
+
+@pytest.fixture
+def ask(story):
+    """What `show --json` prints, without a process for each question."""
+    settings = Settings()
+    settings.setmodule("crawler.settings")
+    settings.update(story.crawl.settings, "cmdline")
+    config = Config.from_settings(settings)
+    with closing(connect(config, writing=False)) as db:
+
+        def answer(text):
+            url, row = find(db, text)
+            return dossier(db, row) if row else explain(db, config, url)
+
+        yield answer
+
+
+def test_a_record_has_its_history_and_who_names_it(story):
+    site = story.site
+    facts = json.loads(story.crawl.command("show", site("/same#part"), "--json").stdout)
+    assert facts.items() >= story.crawl.state()[site("/same")].items()
+    assert [(each["run"], each["type"]) for each in facts["captures"]] == [(2, "revisit"), (1, "response")]
+    assert facts["found"] == [{"url": site("/"), "as": "seed"}, {"url": site("/same"), "as": "link"}]
+    assert {"url": site("/copy"), "status": "duplicate"} in facts["canonical_of"]["urls"]
+    assert facts["redirected_from"] == {"count": 1, "urls": [{"url": site("/older"), "status": "redirect"}]}
+
+
+def test_redirect_chains_end(story, ask):
+    assert [hop["url"] for hop in ask(story.site("/old"))["redirect_chain"]] == [
+        story.site(path) for path in ("/old", "/older", "/same")
+    ]
+    assert len(ask(story.site("/loop"))["redirect_chain"]) == 2
+
+
+def test_it_says_why_a_url_was_not_fetched(story, ask):
+    assert "robots.txt" in url_text(ask(story.site("/private/page")))
+    assert "refuted" in url_text(ask(story.site("/liar")))
+
+
+def test_with_no_scheme_the_captured_form_is_shown(story, ask):
+    assert ask(f"localhost:{story.fading.port}/bare")["url"] == story.fading("/bare")
+
+
+@pytest.mark.parametrize(
+    ("url", "words"),
+    [
+        ("/too-deep", "/edge links to it, but that page is at the last depth"),
+        ("/private/other", "robots.txt forbids it"),
+        ("/never", "no page that was read links to it"),
+        ("/Same/?x=1", "not known"),
+        ("/same/", "Similar URLs"),
+        ("http://127.0.0.9:9/elsewhere", "outside the scope"),
+        ("http://127.0.0.9:9/original", "names it as canonical, but targets on another site"),
+        ("https://unheard.example/", "no URL of unheard.example is in the crawl"),
+    ],
+)
+def test_an_unknown_url_is_explained(story, ask, url, words):
+    assert words in url_text(ask(url if "://" in url else story.site(url)))
+
+
+def test_a_seed_that_no_run_has_read(story, own_copy):
+    own_copy.set_seeds(["# new", story.site("/new")])
+    assert "on line 2 of" in own_copy.command("show", story.site("/new"), expect=1).stdout
+
+
+@pytest.mark.parametrize(("path", "text"), [("/zipped", ZIPPED), ("/tagged", "tagged page"), ("/changing", "second")])
+def test_the_body_is_decoded_and_found_through_revisits(story, path, text):
+    assert text.encode() in story.crawl.command("show", story.site(path), "--body", text=False).stdout
+
+
+def test_no_body_is_an_error_with_its_reason(story):
+    done = story.crawl.command("show", story.site("/private/page"), "--body", expect=1)
+    assert not done.stdout and "robots.txt" in done.stderr
+
+
+def test_an_error_page_is_not_passed_off_as_the_page(story):
+    done = story.crawl.command("show", story.fading("/0"), "--body")
+    assert done.stdout == "gone" and "HTTP 410; a whole page was archived at" in done.stderr
+
+
+def test_a_terminal_gets_no_control_characters(story, ask):
+    assert b"".join(for_terminal([b"a\x1b[2J\tb\r\ncaf\xc3", b"\xa9\rx"])) == "a\\x1b[2J\tb\r\ncafé\\rx".encode()
+    assert "\\x1b" in url_text(ask(story.site("/same")) | {"reason": "\x1b[2J"})
