@@ -55,6 +55,8 @@ def install(config: Config, enabled: bool, file: str | None, append: bool, form:
         raise BadInput(f"LOG_FORMAT: {error}") from None
     if level > logging.DEBUG:
         handler.addFilter(lambda record: record.levelno >= logging.WARNING or not record.name.startswith("scrapy"))
+    # Scrapy's list of settings would show AWS_SECRET_ACCESS_KEY.
+    handler.addFilter(lambda record: not str(record.msg).startswith("Overridden settings:"))
     handler.setLevel(level)
     logging.root.addHandler(handler)
     logging.root.setLevel(level)
