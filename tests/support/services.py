@@ -69,6 +69,10 @@ class PostgresServer:
             options = f"-h 127.0.0.1 -p {self.port} -k {self._folder}"
             call("pg_ctl", "-D", "db", "-l", "log", "-w", "-o", options, "start", **self._as)
 
+    @property
+    def pid(self):
+        return int((self._folder / "db/postmaster.pid").read_text().split()[0])
+
     def crash(self):
         call("pg_ctl", "-D", "db", "-m", "immediate", "-w", "stop", expect=None, **self._as)
 

@@ -1,0 +1,22 @@
+# One pod a night, with SQLite and the archive on a volume.
+apiVersion: kustomize.config.k8s.io/v1beta1
+kind: Kustomization
+
+resources:
+  - cronjob.yaml
+  - volume.yaml
+
+images:
+  - name: warc-crawler
+    newName: registry.example.org/warc-crawler # where you pushed it
+    newTag: latest
+
+configMapGenerator:
+  - name: crawler-files # mounted at /config; add settings.py if you have one
+    files:
+      - seeds.txt
+  - name: crawler-settings
+    literals:
+      - CRAWLER_CONTACT= # your URL or e-mail address
+      - CRAWLER_CLOSESPIDER_TIMEOUT=72000 # 20 hours
+      - CRAWLER_LOG_JSON=true
