@@ -5,8 +5,8 @@ import tempfile
 import time
 import zipfile
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack
+from collections.abc import Generator, Iterator
+from contextlib import ExitStack, closing
 from itertools import groupby
 from pathlib import Path
 from typing import IO
@@ -31,6 +31,10 @@ _SEED = f"kind IN ({Kind.SEED.value}, {Kind.FALLBACK.value})"
 _OTHER_PAGE = (
     f"kind > {Kind.FALLBACK.value} AND (captures.http_status < 300 OR revisit = 1)"
     f" AND content_type IN ({', '.join(map(repr, HTML_TYPES))})"
+)
+_PAGE_LISTS = (
+    ("pages/pages.jsonl", "pages", "Seeds", _SEED),
+    ("pages/extraPages.jsonl", "extra-pages", "Other pages", _OTHER_PAGE),
 )
 
 
@@ -57,8 +61,9 @@ def write_wacz(out: IO[bytes], db: Database, shelf: Shelf, name: str, run: int |
             package.add(f"archive/{_ORIGINALS}", packer.originals(sort_lines(needed, scratch), files))
         lines.seek(0)
         package.add_index(sort_lines(lines, scratch))
-        package.add("pages/pages.jsonl", packer.pages("pages", "Seeds", _SEED))
-        package.add("pages/extraPages.jsonl", packer.pages("extra-pages", "Other pages", _OTHER_PAGE))
+        for path, *listing in _PAGE_LISTS:
+            with closing(packer.pages(*listing)) as pages:
+                package.add(path, pages)
         package.finish(name if run is None else f"{name} run {run}")
     return packer.counts
 
@@ -113,7 +118,7 @@ class _Packer:
             yield from self.copy(files[number], start, length, _ORIGINALS, at)
             at += length
 
-    def pages(self, identity: str, title: str, condition: str) -> Iterator[bytes]:
+    def pages(self, identity: str, title: str, condition: str) -> Generator[bytes, None, None]:
         yield _json_line(format="json-pages-1.0", id=identity, title=title)
         sql = (
             f"SELECT file, start, record, url, at FROM captures JOIN urls ON urls.key = captures.key WHERE {condition}"

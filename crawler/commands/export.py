@@ -3,6 +3,7 @@
 import argparse
 import json
 import sys
+from contextlib import closing
 
 from crawler import urls
 from crawler.cli import BaseCommand, no_arguments, reading
@@ -31,8 +32,9 @@ class Command(BaseCommand):
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         no_arguments(args)
-        with reading(Config.from_settings(self.settings)) as db:
-            records = matching(db, opts.status, opts.host, opts.since, opts.until)
+        filters = opts.status, opts.host, opts.since, opts.until
+        # The query must end before the store closes, also when the output breaks off.
+        with reading(Config.from_settings(self.settings)) as db, closing(matching(db, *filters)) as records:
             if opts.format == "csv":
                 write_csv(sys.stdout, KEYS, records)
             else:

@@ -27,6 +27,7 @@ T = TypeVar("T")
 _RUNS = 30
 _SITES = 10_000
 _SEEDS = 5_000
+_CAUSES = 6
 _RULES = 200
 # As few as a chart can tell apart.
 _OUTCOMES = {
@@ -76,6 +77,7 @@ def render(db: Database, config: Config) -> str:
 
 def _facts(db: Database, config: Config) -> dict[str, Any]:
     runs, now = latest_summaries(db, _RUNS), time.time()
+    failed_seeds = _excerpt(seed_health.failed(db))
 
     def over_runs(key: str) -> Counter[str]:
         return sum((Counter(run[key]) for run in runs), Counter())
@@ -92,7 +94,8 @@ def _facts(db: Database, config: Config) -> dict[str, Any]:
         "urls": sum(overview.statuses(db).values()),
         "seeds": seed_health.count(db),
         "bad_lines": read_meta(db, "remarks", []),
-        "failed_seeds": _excerpt(seed_health.failed(db)),
+        "failed_seeds": failed_seeds,
+        "causes": Counter(seed.reason for seed in failed_seeds.rows).most_common(_CAUSES),
         "drops": _excerpt(seed_health.dropped(db)),
         "outcome_chart": chart({run["run"]: {**_outcomes(run["outcomes"])} for run in runs[::-1]}, "{:,.0f}".format),
         "byte_chart": chart({run["run"]: _bytes(run) for run in runs[::-1]}, text.size),

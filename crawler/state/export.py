@@ -1,6 +1,6 @@
 """The record of a URL as users see it. docs/formats.md lists the keys."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
 from crawler import urls
@@ -25,7 +25,7 @@ _SELECT = (
 
 def matching(
     db: Database, statuses: Sequence[str], host: str | None, since: float | None, until: float | None
-) -> Iterator[dict[str, Any]]:
+) -> Generator[dict[str, Any], None, None]:
     """A host includes its subdomains. The times bound the latest fetch."""
     conditions = [f"urls.kind <> {Kind.ROBOTS.value}"]
     values: list[object] = [*statuses]

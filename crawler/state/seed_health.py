@@ -42,7 +42,8 @@ def failed(db: Database) -> Iterator[FailedSeed]:
         if end.status in (*_FAILED, Status.REDIRECT) or end.truncated:
             looped = any(hop.key == end.key for hop in hops)
             reason = "redirect loop" if looped else end.reason or "the redirect was not followed"
-            yield FailedSeed(seed.url, reason, None if end.key == seed.key else end.url, _last_good(db, end))
+            last_good = max(filter(None, (_last_good(db, row) for row in (*hops, end))), default=None)
+            yield FailedSeed(seed.url, reason, None if end.key == seed.key else end.url, last_good)
 
 
 def _last_good(db: Database, row: Row) -> float | None:

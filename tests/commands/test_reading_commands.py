@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+import os
+import subprocess
 
 import pytest
 from commands.story import FORMULA
-from support.crawl import wait_for
+from support.crawl import ROOT, wait_for
 from support.web import html
 
 
@@ -42,6 +44,15 @@ def test_csv_has_the_same_records_and_no_formula(story):
     assert rows.keys() == state.keys()
     assert rows[story.site("/same")] == {k: "" if v is None else str(v) for k, v in state[story.site("/same")].items()}
     assert rows[story.site("/formula")]["content_type"] == f"'{FORMULA}"
+
+
+def test_a_reader_that_leaves_early_is_no_error(story):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer) as pipe:
+        argv, environment = story.crawl.argv("export"), story.crawl.environment
+        done = subprocess.run(argv, cwd=ROOT, env=environment, stdout=pipe, stderr=subprocess.PIPE)
+    assert (done.returncode, done.stderr) == (0, b"")
 
 
 def test_check_seeds_fetches_and_creates_nothing(serve, new_crawl):
