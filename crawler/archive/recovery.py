@@ -25,6 +25,7 @@ def recover(config: Config, db: Database, others: set[Shard]) -> list[File]:
     """
     folder, to_upload = config.warc_dir, []
     present = {path.name for path in folder.iterdir()}
+    last_run = db.value("SELECT MAX(id) FROM runs") or 0
     for file in map(File._make, db.query(f"{SELECT_FILES} ORDER BY name")):
         writer = Shard(file.shard, file.shards)
         here, unfinished = file.name in present, f"{file.name}.open" in present
@@ -46,7 +47,7 @@ def recover(config: Config, db: Database, others: set[Shard]) -> list[File]:
         if unfinished:
             here = _repair(config, file)
             ours |= not here
-        elif ours and not here and file.state == "closed" and file.store:
+        elif ours and not here and file.store and _may_have_arrived(file, last_run):
             here = _fetch_back(config, file, file.store)
         if here:
             store = config.warc_store or None
@@ -69,8 +70,13 @@ def _is_being_written(path: Path) -> bool:
     return False
 
 
+def _may_have_arrived(file: File, last_run: int) -> bool:
+    """A lost file is looked for again: its upload may have been slow to land, or the bucket down at the first look."""
+    return file.state == "closed" or (file.state == "lost" and file.run >= last_run - 1)
+
+
 def _fetch_back(config: Config, file: File, store: str) -> bool:
-    """Its upload may have arrived before the disk vanished. If so, it is checked, indexed and uploaded anew."""
+    """Download the file if it is in the bucket. It is then checked, indexed and uploaded like any other."""
     bucket, draft = Shelf(config).bucket(store), config.warc_dir / "download.open"
     try:
         with bucket.open(file.name) as source, draft.open("wb") as copy:

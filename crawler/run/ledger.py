@@ -17,6 +17,7 @@ from crawler.state.rows import GOOD, Kind, Part
 from crawler.state.schedule import DUE_AT, Tickets
 
 _LOCK_PATIENCE = 3.0  # for a process that was just killed to be gone
+_END_PATIENCE = 5.0
 _LATE_START = 3600.0  # a shard that starts this soon after its job's run ended still joins that run
 _YIELDS_KEPT = 30
 _GOOD = ", ".join(f"'{status}'" for status in GOOD)
@@ -205,6 +206,12 @@ class Ledger:
 
         with db.exclusively():
             db.transaction(work)
+
+    def await_end(self) -> None:
+        """The shards leave a finished run within moments of each other. After this, each can report the whole of it."""
+        deadline = time.monotonic() + _END_PATIENCE
+        while time.monotonic() < deadline and not self.alone():
+            time.sleep(0.1)
 
     def was_resumed(self, run: int) -> bool:
         return bool(self._db.value("SELECT resumed FROM runs WHERE id = ?", [run]))

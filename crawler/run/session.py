@@ -252,6 +252,8 @@ class Session:
             elif self.run and self.stopping != "fault":
                 self.run.chains.settle_bounces()
                 self._save(self.run)
+            elif self.runs and not self.stopping:
+                self._ledger.await_end()
         self._committer.close()
         if self._uploader:
             self._uploader.wait(self.config.warc_store_wait, self._too_late_to_upload)

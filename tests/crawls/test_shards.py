@@ -21,7 +21,7 @@ def test_each_site_has_one_shard_and_redirect_targets_are_fetched_once(new_job):
     seeds = list(answers)
     answers |= {f"{B}/hop": moved(f"{A}/end", 301), f"{A}/end": html()}
     job = new_job(answers, seeds)
-    job.run(2)
+    assert all("Run 1 finished" in output for output in job.run(2))
     assert job.fetched() == job.archived() == once(answers)
     assert job.fetchers(f"{B}/hop") == job.fetchers(f"{B}/robots.txt") == ["1/2"]
     assert job.fetchers(f"{A}/end") == job.fetchers(f"{A}/0") == ["0/2"]
@@ -129,3 +129,19 @@ def test_the_count_may_change_within_an_interrupted_run(new_job):
     assert "resuming run 1" in output
     assert f"fetched {len(answers)}" in output
     assert not list(job.crawl.dir.glob("warc/*.open"))
+
+
+def test_the_next_job_finishes_a_killed_shards_run_and_begins_a_new_one(new_job):
+    gate = Gate()
+    job = new_job(pages(A, B) | {f"{B}/slow": gate}, RECRAWL_INTERVAL=0)
+    victim = job.start("1/2")
+    gate.wait()
+    wait_for(lambda: job.committed(f"{B}/2"))
+    survivor = job.start("0/2", SHARD_WAIT=0)
+    wait_for(lambda: job.committed(f"{A}/2"))
+    victim.kill()
+    gate.open()
+    assert "Run 1 is not finished" in ended(survivor)
+    job.run(2)
+    assert job.archived() == dict.fromkeys(pages(A, B), 2) | {f"{B}/slow": 1}
+    assert job.query("SELECT id FROM runs WHERE ended_at IS NOT NULL ORDER BY id") == [(1,), (2,)]

@@ -185,7 +185,8 @@ def test_a_lost_revisit_or_newer_version_leaves_no_revisit_hanging(new_job, buck
     assert len(types(bucket, f"{A}/1")) == 2
 
 
-def test_an_upload_that_arrived_as_the_disk_vanished_is_not_fetched_again(new_job, bucket, state_url):
+@pytest.mark.parametrize("state", ["closed", "lost"])
+def test_an_upload_that_arrived_as_the_disk_vanished_is_taken_up(new_job, bucket, state_url, state):
     job = new_job(pages(A))
     job.run()
     [index] = bucket.names(".cdxj")
@@ -193,7 +194,7 @@ def test_an_upload_that_arrived_as_the_disk_vanished_is_not_fetched_again(new_jo
     # As after a kill between the upload of the file and that of its index.
     bucket.client.delete(index)
     with psycopg.connect(state_url) as connection:
-        connection.execute("UPDATE files SET state = 'closed'")
+        connection.execute("UPDATE files SET state = %s", [state])
     shutil.rmtree(job.crawl.dir)
     job.run()
     assert job.fetched() == per_url(check_whole(bucket)) == once(pages(A))
@@ -204,10 +205,11 @@ def test_three_shards_of_which_one_vanishes_leave_one_record_per_url(new_job, bu
     origins = [site(shard, 3, nth) for shard in range(3) for nth in range(2)]
     first, second = Gate(), Gate()
     doomed = site(1, 3)
-    answers = pages(*origins, each=20) | {f"{doomed}/first": first}
+    # The big page fills its file, and nothing else does.
+    answers = pages(*origins, each=20) | {f"{doomed}/big": response(os.urandom(2**20)), f"{doomed}/first": first}
     answers |= {f"{source}/to/{n}": moved(f"{target}/target") for source in origins for n, target in enumerate(origins)}
     answers |= {f"{doomed}/second": second}
-    job = new_job(answers, WARC_MAX_SIZE=30_000)
+    job = new_job(answers, WARC_MAX_SIZE=2**20)
     disks = [tmp_path / f"disk{n}" for n in range(3)]
     shards = [job.start(f"{n}/3", CRAWL_DIR=disk) for n, disk in enumerate(disks)]
 

@@ -34,11 +34,11 @@ def call(name, *words, expect=0, timeout=300, **options):
     return done
 
 
-def daemon(stack, folder, name, *words):
+def daemon(stack, folder, name, *words, **variables):
     """Runs until the stack closes. Its log is in the folder."""
     with (folder / f"{name}.log").open("ab") as log:
         argv = [tool(name), *map(str, words)]
-        process = subprocess.Popen(argv, stdout=log, stderr=log, cwd=folder, env=clean_environment())
+        process = subprocess.Popen(argv, stdout=log, stderr=log, cwd=folder, env=clean_environment() | variables)
     stack.callback(process.wait)
     stack.callback(process.kill)
 
@@ -97,7 +97,9 @@ class S3Server:
             "server -ip=127.0.0.1 -ip.bind=127.0.0.1 -master.telemetry=false -filer -s3 -s3.port.iceberg=0"
             " -s3.config=s3.json -master.volumeSizeLimitMB=256 -volume.max=40 -volume.preStopSeconds=0"
         )
-        daemon(stack, folder, "weed", *options.split(), f"-dir={folder}", *(f"-{n}={p}" for n, p in ports.items()))
+        words = [*options.split(), f"-dir={folder}", *(f"-{name}={port}" for name, port in ports.items())]
+        # Growing several volumes at once stalls a new server's writes for 15 seconds.
+        daemon(stack, folder, "weed", *words, WEED_MASTER_VOLUME_GROWTH_COPY_1="1")
         wait_for(self._takes_objects, 90)  # the first object makes the bucket
 
     def _takes_objects(self):
