@@ -14,7 +14,8 @@ from benchmarks import harness
 sys.path.append(str(harness.ROOT / "tests"))
 from support.services import PostgresServer
 
-URLS_PER_HOST = 100
+COUNT, URLS_PER_HOST = 100_000, 100
+PARTS = ("sqlite", "postgresql", "million")
 
 
 def table_sizes(folder: Path, url: str) -> dict[str, int]:
@@ -39,36 +40,60 @@ def server_cpu(server: PostgresServer) -> float:
     return ticks / os.sysconf("SC_CLK_TCK")
 
 
+def three_runs(scratch: Path, pages: int, server: PostgresServer, name: str) -> None:
+    """The first run writes responses, and the others revisits."""
+    seeds, folder, url = scratch / "seeds.txt", scratch / name, server.new_database() if name == "postgresql" else ""
+    wanted, archived = harness.write_seeds(seeds, COUNT, COUNT // URLS_PER_HOST, pages), 0
+    print(f"{COUNT:,} URLs of {sum(map(len, wanted)) / COUNT:.0f} characters")
+    for run in (1, 2, 3):
+        before = server_cpu(server)
+        cost = harness.measure(harness.crawl(seeds, folder, DOWNLOAD_DELAY=0, RECRAWL_INTERVAL=0, STATE_URL=url))
+        served = server_cpu(server) - before
+        if run == 1:
+            harness.check_stored(folder.glob("warc/*.warc.gz"), wanted)
+        sizes, earlier = table_sizes(folder, url), archived
+        archived = sum(path.stat().st_size for path in folder.glob("warc/*"))
+        print(
+            f"{name}, run {run}: {sizes['urls'] / COUNT:.0f} B a URL, {sizes['captures'] / COUNT / run:.0f} B a"
+            f" capture; a page takes {cost.cpu / COUNT * 1000:.2f} ms of CPU, {served / COUNT * 1000:.2f} ms"
+            f" of the server's and {(archived - earlier) / COUNT:.0f} B of archive; {cost.peak_mib:.0f} MiB",
+            flush=True,
+        )
+
+
+def million(scratch: Path, pages: int, server: PostgresServer) -> None:
+    """What grows with the store, however little a run fetches."""
+    seeds, folder, url = scratch / "million.txt", scratch / "million", server.new_database()
+    harness.write_seeds(seeds, 1_000_000, 1_000_000 // URLS_PER_HOST, pages)
+    brief = harness.crawl(seeds, folder, DOWNLOAD_DELAY=0, CLOSESPIDER_PAGECOUNT=100)
+    harness.measure(brief)
+    copy = [sys.executable, "-m", "scrapy", "copy-state", "-s", f"CRAWL_DIR={folder}"]
+    for step, command, target in [
+        ("importing the seeds, and a run of 100 pages", brief, url),
+        ("another such run", brief, url),
+        ("copy-state", copy, server.new_database()),
+    ]:
+        before = server_cpu(server)
+        cost = harness.measure([*command, "-s", f"STATE_URL={target}"])
+        served = server_cpu(server) - before
+        print(
+            f"a million URLs, {step}: {cost.cpu:.1f} s of CPU, {served:.1f} s of the server's; {cost.peak_mib:.0f} MiB",
+            flush=True,
+        )
+
+
 def main() -> None:
     parser = harness.arguments(__doc__)
-    parser.add_argument("--count", type=int, default=50_000)
-    parser.add_argument("--only", choices=["sqlite", "postgresql"])
+    parser.add_argument("--only", choices=PARTS)
     options = parser.parse_args()
     harness.isolate()
-    pages, count = harness.load_pages(options.pages), options.count
+    pages = harness.load_pages(options.pages)
     with ExitStack() as stack:
         scratch = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         stack.enter_context(harness.nginx(scratch, pages, gzipped=True))
-        server = PostgresServer(stack)
-        wanted = harness.write_seeds(scratch / "seeds.txt", count, count // URLS_PER_HOST, len(pages))
-        print(f"{count:,} URLs of {sum(map(len, wanted)) / count:.0f} characters")
-        for name, url in {"sqlite": "", "postgresql": server.new_database()}.items():
-            folder, archived = scratch / name, 0
-            for run in (1, 2, 3) if options.only in (None, name) else ():
-                before = server_cpu(server)
-                settings = {"DOWNLOAD_DELAY": 0, "RECRAWL_INTERVAL": 0, "STATE_URL": url}
-                cost = harness.measure(harness.crawl(scratch / "seeds.txt", folder, **settings))
-                served = server_cpu(server) - before
-                if run == 1:
-                    harness.check_stored(folder.glob("warc/*.warc.gz"), wanted)
-                sizes, earlier = table_sizes(folder, url), archived
-                archived = sum(path.stat().st_size for path in folder.glob("warc/*"))
-                print(
-                    f"{name}, run {run}: {sizes['urls'] / count:.0f} B a URL, {sizes['captures'] / count / run:.0f} B a"
-                    f" capture; a page takes {cost.cpu / count * 1000:.2f} ms of CPU, {served / count * 1000:.2f} ms"
-                    f" of the server's and {(archived - earlier) / count:.0f} B of archive; {cost.peak_mib:.0f} MiB",
-                    flush=True,
-                )
+        common = scratch, len(pages), PostgresServer(stack)
+        for part in [options.only] if options.only else PARTS:
+            million(*common) if part == "million" else three_runs(*common, part)
 
 
 if __name__ == "__main__":

@@ -3,12 +3,14 @@
 import json
 import os
 import secrets
+import shutil
 import subprocess
+from contextlib import ExitStack
 
 import pytest
-from support.crawl import ROOT, read_warcs
+from support.crawl import ROOT, read_warcs, wait_for
 from support.job import Gate, ended, once, per_url
-from support.services import TOOLS, call, tool
+from support.services import TOOLS, call, daemon, tool
 from support.web import html, response
 
 BASE, IMAGE = "localhost/warc-crawler-base:test", "localhost/warc-crawler:test"
@@ -122,3 +124,23 @@ def test_the_image_has_both_extras(container, serve, state_url, s3, bucket):
     keys = [f"--env={name}={value}" for name, value in s3.variables().items()]
     ended(container.start(options=keys, STATE_URL=state_url, WARC_STORE=bucket.url))
     assert per_url(bucket.records()) == once([web("/")])
+
+
+def test_the_systemd_units_command_runs_the_compose_file(serve, tmp_path):
+    web, project = serve({"/": html()}), f"crawler-{secrets.token_hex(4)}"
+    shutil.copytree(ROOT / "deploy", tmp_path / "deploy")
+    limits = {"nofile": 4096, "nproc": 4096}
+    here = {"image": IMAGE, "pull_policy": "never", "network_mode": "host", "ulimits": limits}
+    (tmp_path / "here.json").write_text(json.dumps({"services": {"crawler": here}}))
+    unit = (ROOT / "deploy/systemd/warc-crawler.service").read_text()
+    words = unit.partition("ExecStart=/usr/bin/env docker compose")[2].splitlines()[0].split()
+    compose = ["docker-compose", "-H", f"unix://{tmp_path}/s", "-p", project, *words[:2], "-f", "here.json"]
+    with ExitStack() as stack:
+        daemon(stack, tmp_path, "podman", *PODMAN, "system", "service", "--time=0", f"unix://{tmp_path}/s")
+        wait_for((tmp_path / "s").exists)
+        stack.callback(call, *compose, "down", "--volumes", cwd=tmp_path)
+        (tmp_path / "seeds.txt").write_text("")
+        call(*compose, *words[2:], cwd=tmp_path, expect=2)
+        (tmp_path / "seeds.txt").write_text(web("/"))
+        assert "fetched 1" in call(*compose, *words[2:], cwd=tmp_path).stdout
+        assert "Nothing is due" in call(*compose, *words[2:], cwd=tmp_path).stdout
