@@ -82,7 +82,8 @@ class Site(BaseHTTPRequestHandler):
         text, canonical, links = self.content(url.path, n)
         token = f'<meta name="csrf-token" content="{secrets.token_hex(16)}">' if n // 10 % 2 else ""
         anchors = "".join(f'<a href="{link}">more</a>' for link in links)
-        body = f'<html><head><link rel=canonical href="{canonical}">{token}</head><body>{TEMPLATE}<p>{text}</p>{anchors}'.encode()
+        head = f'<html><head><link rel=canonical href="{canonical}">{token}</head>'
+        body = f"{head}<body>{TEMPLATE}<p>{text}</p>{anchors}".encode()
         etag = f'"{zlib.crc32(body)}"'
         status = 404 if url.path == "/robots.txt" else 304 if self.headers["If-None-Match"] == etag else 200
         self.send_response(status)

@@ -18,7 +18,7 @@ def main() -> None:
         seeds, log, folder = Path(scratch, "seeds.txt"), Path(scratch, "log"), Path(scratch, "data")
         wanted = harness.write_seeds(seeds, HOSTS * EACH, HOSTS, 1, "https")
         with harness.listening([sys.executable, "-m", "benchmarks.slow_tls", str(options.pages), str(log)]):
-            cost = harness.measure(harness.crawl(seeds, folder, CANONICAL_DEDUP="off"))
+            cost = harness.measure(harness.crawl(seeds, folder))
         harness.check_stored(folder.rglob("*.warc.gz"), wanted)
         times = defaultdict(list)
         for line in log.read_text().splitlines():
@@ -27,9 +27,8 @@ def main() -> None:
     gaps = [later - earlier for each in times.values() for earlier, later in pairwise(each)]
     least = max(map(len, times.values())) - 1
     print(f"{sum(map(len, times.values())):,} requests in {span:.1f} s; politeness needs {least} s: {least / span:.0%}")
-    print(
-        f"shortest gap at a host {min(gaps):.3f} s; {cost.cpu / len(wanted) * 1000:.2f} ms of CPU a page, {cost.peak_mib:.0f} MiB"
-    )
+    print(f"shortest gap at a host {min(gaps):.3f} s")
+    print(f"{cost.cpu / len(wanted) * 1000:.2f} ms of CPU a page, {cost.peak_mib:.0f} MiB")
 
 
 if __name__ == "__main__":

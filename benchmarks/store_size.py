@@ -31,7 +31,7 @@ def main() -> None:
             harness.check_stored(scratch.rglob("*.warc.gz"), wanted)
             sizes.append(sum(path.stat().st_size for path in scratch.glob("data/state.sqlite3*")))
     print(
-        f"{sizes[0] / COUNT:.0f} bytes a URL without canonicals, {sizes[1] / COUNT:.0f} with: {sizes[1] / sizes[0] - 1:+.1%}"
+        f"{sizes[0] // COUNT} bytes a URL without canonicals, {sizes[1] // COUNT} with: {sizes[1] / sizes[0] - 1:+.1%}"
     )
 
 

@@ -7,6 +7,7 @@ from pathlib import Path
 from benchmarks import harness
 
 HOSTS = 50
+COLUMNS = "pages/s  CPU ms/page  peak MiB  archive MB  our speed  our size"
 
 
 def commands(seeds: Path, folder: Path) -> dict[str, list[str]]:
@@ -29,15 +30,13 @@ def main() -> None:
     harness.isolate()
     pages, count = harness.load_pages(options.pages), options.urls
     print(
-        f"{count:,} URLs on {HOSTS} hosts; {len(pages)} pages of {sum(map(len, pages)) // len(pages):,} bytes on average"
+        f"{count:,} URLs on {HOSTS} hosts; {len(pages)} pages, {sum(map(len, pages)) // len(pages):,} bytes on average"
     )
     with tempfile.TemporaryDirectory() as scratch:
         seeds = Path(scratch, "seeds.txt")
         wanted = harness.write_seeds(seeds, count, HOSTS, len(pages))
         for gzipped in (True, False):
-            print(
-                f"\n{'Gzipped' if gzipped else 'Uncompressed':<14} pages/s  CPU ms/page  peak MiB  archive MB  our speed  our size"
-            )
+            print(f"\n{'Gzipped' if gzipped else 'Uncompressed':<14} {COLUMNS}")
             ours = None
             with harness.nginx(Path(scratch), pages, gzipped):
                 for name in options.only:

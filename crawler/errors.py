@@ -1,4 +1,8 @@
-"""Faults that end a command with one line and an exit status."""
+"""Faults that end a command with one line and an exit status, and faults that must not."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 
 class CrawlError(Exception):
@@ -17,3 +21,14 @@ class Busy(CrawlError):
     """Another process holds this crawl."""
 
     status = 75
+
+
+@contextmanager
+def confined_to(url: str) -> Iterator[None]:
+    """Log a parser's fault and go on. Otherwise one page would end this run, and every later one that meets it."""
+    try:
+        yield
+    except (CrawlError, OSError):
+        raise
+    except Exception:
+        logging.getLogger(__name__).exception("cannot parse %s", url)

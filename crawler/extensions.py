@@ -9,13 +9,14 @@ from scrapy.crawler import Crawler
 from scrapy.extensions.closespider import CloseSpider
 from scrapy.http import Response
 from scrapy.logformatter import LogFormatter
+from scrapy.settings import BaseSettings, default_settings
 from scrapy.utils.asyncio import create_looping_call
 
 from crawler import meta
 from crawler.fetch import robots
 from crawler.items import Capture
 from crawler.reporting import logs, progress
-from crawler.spiders.seeds import spider_of
+from crawler.spiders.seeds import SeedsSpider, spider_of
 
 logger = logging.getLogger(__name__)
 
@@ -69,6 +70,24 @@ class Progress:
         if not logs.show_status(progress.bar(reading)) and 0 < interval <= time.monotonic() - self._logged_at:
             self._logged_at = time.monotonic()
             logger.info("%s", progress.line(reading))
+
+
+class StockForOtherSpiders:
+    """An add-on. Our components need a run, so `scrapy shell` and `scrapy fetch` get Scrapy's own back."""
+
+    _WIRING = ("SCHEDULER", "DOWNLOADER", "LOG_FORMATTER")
+    _TABLES = ("DOWNLOAD_HANDLERS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "ITEM_PIPELINES", "EXTENSIONS")
+
+    def __init__(self, crawler: Crawler) -> None:
+        self._ours = issubclass(crawler.spidercls, SeedsSpider)
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(crawler)
+
+    def update_settings(self, settings: BaseSettings) -> None:
+        for name in () if self._ours else (*self._WIRING, *(f"{table}_BASE" for table in self._TABLES)):
+            settings.set(name, getattr(default_settings, name), "project")
 
 
 class QuietLogFormatter(LogFormatter):

@@ -87,6 +87,7 @@ EXTENSIONS: dict[str, int | None] = {}
 # Wiring: how Scrapy is put together here. Not meant to be changed.
 BOT_NAME = "warc-crawler"
 SPIDER_MODULES = ["crawler.spiders"]
+ADDONS = {"crawler.extensions.StockForOtherSpiders": 0}
 COMMANDS_MODULE = "crawler.commands"
 SCHEDULER = "crawler.scheduler.FrontierScheduler"
 DOWNLOADER = "crawler.downloader.DirectDownloader"
@@ -102,7 +103,6 @@ ITEM_PIPELINES_BASE = {"crawler.pipelines.WarcPipeline": 800}
 EXTENSIONS_BASE = {"crawler.extensions.Budget": 0, "crawler.extensions.Progress": 0}
 LOG_FORMATTER = "crawler.extensions.QuietLogFormatter"
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
-LOG_INSTALL_ROOT_HANDLER = False
 CONCURRENT_ITEMS = 1
 WARN_ON_GENERATOR_RETURN_VALUE = False
 TELNETCONSOLE_ENABLED = False

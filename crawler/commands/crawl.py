@@ -87,6 +87,7 @@ class Command(BaseCommand):
         for name, value in vars(config).items():
             if isinstance(value, int | float):
                 settings.set(name.upper(), value, "cmdline")
+        settings.set("LOG_INSTALL_ROOT_HANDLER", False, "cmdline")
         form = settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"]
         try:
             logs.install(

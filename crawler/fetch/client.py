@@ -115,7 +115,7 @@ class Client:
         if reader.reusable and connection.open and not self._sloppy.get(route[0]):
             self._keep_idle(connection, route)
         else:
-            connection.drop()
+            connection.drop() if reader.truncated else connection.hang_up()
         if reader.head is None:
             raise FetchFault("no response")
         if reader.head.status == 407 and order.proxy:
@@ -155,7 +155,7 @@ class Client:
     def _drop_oldest(self) -> None:
         oldest = next(iter(self._idle_order))
         self._forget_idle(oldest)
-        oldest.drop()
+        oldest.hang_up()
 
     async def _connect(self, route: Route, patience: float) -> Connection:
         origin, proxy, credentials = route

@@ -145,6 +145,13 @@ class Connection(Protocol):
             return isinstance(error, BlockingIOError)
         return False
 
+    def hang_up(self) -> None:
+        """Close an idle connection in good order: a reset would show in the server's error log."""
+        self.open = False
+        if self._socket is not self and self._socket.open:
+            self.transport.loseConnection()  # TLS says goodbye, and we do not wait for the reply
+        self._socket.transport.loseConnection()
+
     def drop(self) -> None:
         if self._socket.open and self._socket.transport:
             self.open = False

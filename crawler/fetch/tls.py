@@ -2,11 +2,11 @@
 
 import ssl
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import certifi
-from OpenSSL import SSL, crypto
+from OpenSSL import SSL
 from service_identity import CertificateError, VerificationError
 from service_identity.pyopenssl import verify_hostname, verify_ip_address
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
@@ -40,7 +40,7 @@ class Handshake:
         self._faults: list[str] = []
 
     def clientConnectionForTLS(self, tlsProtocol: object) -> SSL.Connection:
-        self._connection.set_app_data(self._faults)
+        self._connection.set_verify(SSL.VERIFY_PEER, partial(_note_fault, self._faults))
         if not urls.is_address(self._host):
             self._connection.set_tlsext_host_name(self._host.encode())
         return self._connection
@@ -63,13 +63,12 @@ def _context() -> SSL.Context:
     context.set_options(SSL.OP_LEGACY_SERVER_CONNECT | SSL.OP_NO_COMPRESSION)
     context.set_mode(SSL.MODE_RELEASE_BUFFERS)
     context.set_alpn_protos([b"http/1.1"])
-    context.set_verify(SSL.VERIFY_PEER, _note_fault)
     system = ssl.get_default_verify_paths().cafile  # SSL_CERT_FILE, if that is set
     context.load_verify_locations(system if system and Path(system).stat().st_size else certifi.where())
     return context
 
 
-def _note_fault(connection: SSL.Connection, certificate: crypto.X509, code: int, depth: int, ok: int) -> bool:
+def _note_fault(faults: list[str], connection: object, certificate: object, code: int, depth: int, ok: int) -> bool:
     if not ok:
-        connection.get_app_data().append(_CHAIN_FAULTS.get(code, f"OpenSSL verify error {code}"))
+        faults.append(_CHAIN_FAULTS.get(code, f"OpenSSL verify error {code}"))
     return True

@@ -6,6 +6,7 @@
 from crawler import urls
 from crawler.canonical.fingerprint import fingerprint
 from crawler.canonical.rules import Rules
+from crawler.errors import confined_to
 from crawler.run.explorer import Explorer
 from crawler.run.frontier import Frontier
 from crawler.run.originals import Originals
@@ -158,7 +159,9 @@ class Duplicates:
         if row.fingerprint is None and (found := self._originals.content(row, limit + 1)):
             head, content = found
             # What is too large to compare, or decodes to nothing, is a copy only if every byte is.
-            comparable = 0 < len(content) <= limit
-            row.fingerprint = fingerprint(row.url, row.canonical_other, head, content) if comparable else row.digest
+            row.fingerprint = row.digest
+            if 0 < len(content) <= limit:
+                with confined_to(row.url):
+                    row.fingerprint = fingerprint(row.url, row.canonical_other, head, content)
             self._store.put(row)
         return row.fingerprint

@@ -15,6 +15,7 @@ from crawler import urls
 from crawler.canonical.charset import HTML_TYPES, is_html
 from crawler.discovery import links as markup
 from crawler.discovery import scope, sitemaps
+from crawler.errors import confined_to
 from crawler.fetch import robots
 from crawler.items import Capture
 from crawler.lru import Lru
@@ -66,9 +67,11 @@ class Explorer:
             return None
         if not (self.parses(row) or (row.kind == Kind.ROBOTS and self._config.parses_pages)):
             return None
-        found = [
-            link for link in self._links_in(row, capture) if link.url != row.url and len(link.url) <= MAX_URL_LENGTH
-        ]
+        found: list[Link] = []
+        with confined_to(row.url):
+            found = [
+                link for link in self._links_in(row, capture) if len(link.url) <= MAX_URL_LENGTH and link.url != row.url
+            ]
         if capture.truncated:
             found = list(dict.fromkeys([*found, *self._context.store.links(row.key)]))
         if found or row.stretch:  # a row with a stretch was fetched before, and may have had links

@@ -69,24 +69,37 @@ class Frontier:
         self._paces: WeakValueDictionary[str, Pace] = WeakValueDictionary()
         self._recent_paces: Lru[str, Pace] = Lru(MAX_HOSTS)  # for a host that leaves the window and comes back
         self._locating = 0
+        self._cutoffs: list[int] = []  # tickets from the last of these on wait until the earlier ones are served
+        self._put_off = array("q")  # the origins that have such tickets
 
     def line_up(self) -> int:
         """Origins with leftovers of earlier runs go first, the longest unserved before the rest. Returns the URLs."""
-        shard, total = self._config.crawl_shard, 0
-        for origin, queued in self._context.store.db.stream(
-            "SELECT q.origin, q.queued FROM (SELECT origin, COUNT(*) AS queued, MIN(queued) AS oldest FROM urls"
+        shard, total, first = self._config.crawl_shard, 0, 2**62
+        for origin, queued, oldest in self._context.store.db.stream(
+            "SELECT q.origin, q.queued, q.oldest"
+            " FROM (SELECT origin, COUNT(*) AS queued, MIN(queued) AS oldest FROM urls"
             " WHERE queued IS NOT NULL AND site % ? = ? GROUP BY origin) AS q"
             " LEFT JOIN origins ON origins.key = q.origin"
             " ORDER BY q.oldest >= ?, COALESCE(origins.served_at, 0), q.oldest",
             [shard.of, shard.number, int(self._context.process_start * 1e6)],
         ):
             self._line.append(origin)
-            total += queued
+            total, first = total + queued, min(first, oldest)
+        if self._counts_pages():
+            ends = self._context.store.db.query(
+                "SELECT ended_at FROM runs WHERE ended_at > ? ORDER BY id DESC", [first / 1e6]
+            )
+            self._cutoffs = [int(ended_at * 1e6) for (ended_at,) in ends]
         return total
+
+    def _counts_pages(self) -> bool:
+        """Then one host's new URLs would use up what another's leftovers need. Time is spent by all hosts at once."""
+        config = self._config
+        return bool(config.closespider_pagecount or config.closespider_itemcount) and not config.closespider_timeout
 
     @property
     def empty(self) -> bool:
-        return not self._hosts and self._line_at == len(self._line)
+        return not self._hosts and self._line_at == len(self._line) and not self._put_off
 
     def next_wake(self) -> float | None:
         """When `next_task` may have something, unless an answer comes first."""
@@ -159,6 +172,9 @@ class Frontier:
                     return task
             elif self._can_admit():
                 self._admit()
+            elif self._cutoffs and not self._hosts:
+                self._cutoffs.pop()
+                self._line, self._line_at, self._put_off = self._put_off, 0, array("q")
             else:
                 break
         return None
@@ -223,6 +239,9 @@ class Frontier:
         return max(4, min(64, _BUFFERED_ROWS // (len(self._hosts) + 1)))
 
     def _take(self, host: Host, rows: list[Row], place: tuple[int, bytes] | None) -> None:
+        if self._cutoffs and rows and place_of(rows[-1])[0] >= self._cutoffs[-1]:
+            self._put_off.append(host.origin.key)
+            rows, place = [row for row in rows if place_of(row)[0] < self._cutoffs[-1]], None
         host.more = place is not None
         host.place = place or (place_of(rows[-1]) if rows else host.place)
         host.back = [self.tasks.setdefault(row.key, Task(row)) for row in reversed(rows)]

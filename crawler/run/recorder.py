@@ -30,6 +30,12 @@ class Recorder:
         self._committer = committer
         self._originals = originals
         self._schedule = Schedule.of(context.config)
+        for key in self.held.keys():  # noqa: SIM118
+            # A process may have died between committing a URL and removing what it held.
+            row = context.store.by_key(key)
+            if row and context.owns(row) and row.queued is None and row.run == context.run:
+                self.held.release(key)
+                self.held.remove(key)
 
     def hold(self, row: Row, capture: Capture) -> None:
         self.held.add(row.key, capture)

@@ -32,8 +32,8 @@ class SeedsSpider(Spider):
             session.open()
             crawler.signals.connect(session.close, signals.engine_stopped)
         spider = super().from_crawler(crawler, *args, **kwargs)
-        crawler.signals.connect(spider._left_pipelines, signals.item_dropped)
-        crawler.signals.connect(spider._left_pipelines, signals.item_error)
+        crawler.signals.connect(spider._dropped, signals.item_dropped)
+        crawler.signals.connect(spider._pipeline_failed, signals.item_error)
         return spider
 
     async def start(self) -> AsyncIterator[Any]:
@@ -57,20 +57,29 @@ class SeedsSpider(Spider):
             if request and self.session.run and self.session.stopping != "fault":
                 self.session.run.answered(request.meta.pop(meta.TASK), request.meta[meta.ORDER], capture)
 
-    def failed(self, failure: Failure) -> None:
+    def failed(self, failure: Failure) -> list[Capture]:
         request: Request = failure.request  # type: ignore[attr-defined]
-        self._not_captured(request, failure.value or FetchFault("failed"))
+        error = failure.value or FetchFault("failed")
+        if not isinstance(error, FetchFault | IgnoreRequest):
+            self.logger.error("a downloader middleware failed on %s", request.url, exc_info=error)
+            if capture := request.meta.get(meta.CAPTURE):  # which is no reason to lose what the server sent
+                self._in_pipelines[capture] = request
+                return [capture]
+            error = FetchFault(f"a downloader middleware failed: {type(error).__name__}")
+        self._not_captured(request, error)
+        return []
 
-    def _left_pipelines(self, item: object) -> None:
+    def _dropped(self, item: object) -> None:
         if isinstance(item, Capture) and (request := self._in_pipelines.pop(item, None)):
-            self._not_captured(request, IgnoreRequest("an item pipeline dropped it, or failed"))
+            self._not_captured(request, IgnoreRequest("an item pipeline dropped it"))
 
-    def _not_captured(self, request: Request, error: BaseException) -> None:
+    def _pipeline_failed(self, item: object) -> None:
+        if isinstance(item, Capture):
+            self.record(item)
+
+    def _not_captured(self, request: Request, error: Exception) -> None:
         if isinstance(error, IgnoreRequest):
             error = IgnoreRequest(f"not archived: {str(error) or 'a downloader middleware ignored it'}")
-        elif not isinstance(error, FetchFault):
-            self.logger.error("a downloader middleware failed on %s", request.url, exc_info=error)
-            error = FetchFault(f"a downloader middleware failed: {type(error).__name__}")
         with self.session:
             if meta.TASK in request.meta and self.session.run and self.session.stopping != "fault":
                 self.session.run.failed(request.meta.pop(meta.TASK), request.meta.get(meta.ORDER), error)
