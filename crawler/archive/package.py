@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import struct
 import time
 import zipfile
 from collections.abc import Iterable, Iterator
@@ -13,6 +14,7 @@ from crawler import SOFTWARE
 from crawler.text import iso_seconds
 
 _LINES_PER_BLOCK = 1024
+_TIMESTAMP_FIELD = 0x5455
 
 
 class Package:
@@ -57,6 +59,8 @@ class Package:
     def _open(self, path: str) -> IO[bytes]:
         info = zipfile.ZipInfo(path, time.gmtime()[:6])
         info.external_attr = 0o644 << 16
+        # Where the directory has no extra field, ReplayWeb.page expects none before the data, but ZIP64 puts one there.
+        info.extra = struct.pack("<HHBI", _TIMESTAMP_FIELD, 5, 1, int(time.time()))
         return self._zip.open(info, "w", force_zip64=True)
 
 

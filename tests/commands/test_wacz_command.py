@@ -16,6 +16,7 @@ def test_a_package_is_valid_and_stands_alone(story, tmp_path, words):
     subprocess.run([Path(sys.executable).with_name("wacz"), "validate", "-f", package], check=True)
     with zipfile.ZipFile(package) as archive:
         assert {member.compress_type for member in archive.infolist()} == {zipfile.ZIP_STORED}
+        assert all(member.extra for member in archive.infolist()), "ReplayWeb.page would misplace the data"
         archive.extractall(tmp_path)
 
     captures = [each for each in read_warcs(tmp_path.glob("archive/*")) if each.type in ("response", "revisit")]
