@@ -11,7 +11,9 @@ _OTHER_LINK = (
     rb""" rel=(?:"(?:%b)*"|'(?:%b)*')""" % ((rb"(?!canonical)[a-z0-9:/.-]++ ?",) * 2)
 )
 _TO_LINK_OR_BASE = skipper(b"link", b"base", unless=_OTHER_LINK)
+_USUAL_CANONICAL = re.compile(rb' rel="canonical" href="(h[^"]*+)"')
 _ABSOLUTE = re.compile(rb"\s*https?://", re.IGNORECASE)
+_NOTHING_TO_DECODE = re.compile(rb"https?://[!-%'-~]*+")  # printable ASCII, but for &
 _TOKEN = re.compile("[^\t\n\f\r ]+")
 
 
@@ -25,6 +27,8 @@ def scan(window: bytes, url: str, content_type: bytes | None, xml: bool) -> tupl
     href, base = _first_link_and_base(page, xml)
     if href is None:
         return None, False
+    if _NOTHING_TO_DECODE.fullmatch(href):
+        return urls.normalize(href.decode()), True
     if codec is None:
         both = href + b" " + (base or b"")
         plain = both.isascii() and resolve_references(both.decode()).isascii()
@@ -42,6 +46,8 @@ def _first_link_and_base(page: bytes, xml: bool) -> tuple[bytes | None, bytes | 
     for name, text in tags(page, _TO_LINK_OR_BASE, xml):
         if name == b"base":
             base = attributes(text).get(b"href") if base is None else base
+        elif href is None and (usual := _USUAL_CANONICAL.fullmatch(text)):
+            href = usual[1]
         elif href is None and (b"canonical" in text.lower() or b"&#" in text):
             found = attributes(text)
             relations = _TOKEN.findall(_text(found.get(b"rel", b""), "latin-1").lower())

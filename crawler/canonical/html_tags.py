@@ -16,13 +16,14 @@ _VALUE = rb"""(?:"[^"]*"|'[^']*'|(?!["'])[^\t\n\f\r >]*)"""
 # Atomic groups, not possessive quantifiers: those go wrong on groups before Python 3.11.5.
 _ANY_ATTRIBUTE = rb"(?>[\t\n\f\r /]*%b)(?>%b*=(?>%b*)%b|(?!%b*=))" % (_NAME, _SPACE, _SPACE, _VALUE, _SPACE)
 _TIDY_ATTRIBUTE = rb""" [a-z:-]++=(?:"[^"]*+"|'[^']*+')"""
-_ATTRIBUTES = rb"(?>(?:%b|%b)*)" % (_TIDY_ATTRIBUTE, _ANY_ATTRIBUTE)
+_ATTRIBUTES = rb"(?>(?:%b|(?!>| ?/>)%b)*)" % (_TIDY_ATTRIBUTE, _ANY_ATTRIBUTE)
+_USUAL_META = rb'meta [a-z-]++="[^"]*+" content="[^"]*+"[ /]*+>'
 _TAG_END = rb"[\t\n\f\r /]*+>"
 _COMMENT = rb"!--(?:-?>|(?>[^-]*+(?:-(?!-!?>)[^-]*+)*)--!?>)"
 _RAW_TEXT = (b"script", b"style", b"title", b"textarea", b"xmp", b"iframe", b"noembed", b"noframes")
 _STRUCTURAL = (b"body", b"plaintext", b"template", b"svg", b"math")
 
-_TAG = re.compile(rb"<(/?[A-Za-z][^\t\n\f\r />]*+)(%b)(%b)" % (_ATTRIBUTES, _TAG_END))
+_TAG = rb"<(/?[A-Za-z][^\t\n\f\r />]*+)(%b)(%b)" % (_ATTRIBUTES, _TAG_END)
 _ATTRIBUTE = re.compile(rb"(%b)(?:%b*=%b*(%b))?" % (_NAME, _SPACE, _SPACE, _VALUE))
 _END_TAG = {name: re.compile(rb"</(?i:%b)%b" % (name, _NAME_END)) for name in (*_RAW_TEXT, b"svg", b"math")}
 _IN_SCRIPT = re.compile(rb"<(?:!(?=--)|/(?i:script)%b)" % _NAME_END)
@@ -31,7 +32,7 @@ _REFERENCE = re.compile(r"&(?:#0*([0-9]+)|#[xX]0*([0-9A-Fa-f]+)|([A-Za-z][A-Za-z
 
 
 def skipper(*wanted: bytes, unless: bytes = rb"(?!)") -> re.Pattern[bytes]:
-    """A pattern that runs up to the next tag that is wanted, or that changes how the rest is read.
+    """A pattern that runs to the end of the next tag that is wanted, or that changes how the rest is read.
 
     A wanted tag is passed all the same if `unless` matches its name and some whole attributes.
     """
@@ -39,28 +40,29 @@ def skipper(*wanted: bytes, unless: bytes = rb"(?!)") -> re.Pattern[bytes]:
     rest_of_tag = rb"(?:>| />|%b%b)" % (_ATTRIBUTES, _TAG_END)
     # Shortcuts for the usual spelling of what fills a head. Each passes only what the general rules would.
     usual = [
+        *([] if b"meta" in wanted else [_USUAL_META, rb"meta(?= )" + rest_of_tag]),
         unless + rest_of_tag,
-        *([] if b"meta" in wanted else [rb"meta(?= )(?>(?:%b)*)%b" % (_TIDY_ATTRIBUTE, rest_of_tag)]),
+        rb"/(?:script|style|a|li|div|span)>",
         *(
-            rb"%b(?:>|(?= )%b>)[^<]*+(?>(?:<(?!!--|/(?i:%b))[^<]*+)*)</%b>" % (name, _ATTRIBUTES, name, name)
+            # A longer text is left to `bytes.find`, which is far faster.
+            rb"%b(?:>|(?= )%b>)[^<]{0,1500}+</%b>" % (name, _ATTRIBUTES, name)
             for name in (b"script", b"style", b"title")
         ),
     ]
     tag = rb"(?!%b)/?[A-Za-z][^\t\n\f\r />]*+%b" % (stops, rest_of_tag)
     bogus = rb"(?:!(?!--)|\?|/(?![A-Za-z]))[^>]*+>"
     markup = b"|".join((*usual, _COMMENT, tag, bogus, rb"(?![A-Za-z!?/])"))
-    return re.compile(rb"[^<]*+(?>(?:<(?>%b)[^<]*+)*)" % markup)
+    return re.compile(rb"[^<]*+(?>(?:<(?>%b)[^<]*+)*)(?:%b)?" % (markup, _TAG))
 
 
 def tags(page: bytes, skip: re.Pattern[bytes], xml: bool = False) -> Iterator[tuple[bytes, bytes]]:
     """The name and attribute text of each tag that `skip` stops for and that is part of the document."""
     at = templates = 0
-    while (skipped := skip.match(page, at)) and (tag := _TAG.match(page, skipped.end())):
+    while (tag := skip.match(page, at)) and tag[1]:
         at = tag.end()
         name = tag[1].lower()
         if name in _END_TAG:
-            foreign = name in (b"svg", b"math")
-            if not ((xml or foreign) and tag[3].endswith(b"/>")):
+            if not ((xml or name in (b"svg", b"math")) and tag[3].endswith(b"/>")):
                 at = _script_end(page, at) if name == b"script" else _element_end(page, at, name)
         elif name == b"template":
             templates += 1
@@ -73,13 +75,13 @@ def tags(page: bytes, skip: re.Pattern[bytes], xml: bool = False) -> Iterator[tu
 
 
 def _element_end(page: bytes, at: int, name: bytes) -> int:
-    found = _END_TAG[name].search(page, at)
+    found = _END_TAG[name].search(page, max(at, page.find(b"<", at)))
     return found.start() if found else len(page)
 
 
 def _script_end(page: bytes, at: int) -> int:
     """Between `<!--` and `-->`, a `<script` claims the next `</script` for itself."""
-    pattern, nested = _IN_SCRIPT, False
+    pattern, nested, at = _IN_SCRIPT, False, max(at, page.find(b"<", at))
     while found := pattern.search(page, at):
         at = found.end()
         if found[0] == b"<!":
