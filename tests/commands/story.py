@@ -57,7 +57,7 @@ class Story:
         return crawl
 
 
-def tell(folder, between=lambda: None, **settings):
+def tell(folder, kind=Crawl, between=lambda: None, **settings):
     """A generator for a fixture."""
     site = Web(_pages())
     site.pages["/"] = linking(*site.pages, "http://127.0.0.9:9/elsewhere")
@@ -70,7 +70,7 @@ def tell(folder, between=lambda: None, **settings):
     dead = f"http://127.0.0.1:{free_port()}/"
     seeds = [site("/"), site("/to-nowhere"), site("/loop"), site("/garbled"), fading("/"), dead, f"ftp://{MARKUP}"]
     seeds.append(f"localhost:{fading.port}/bare")
-    crawl = Crawl(folder, seeds, CRAWL_DEPTH=1, CANONICAL_DEDUP="learned", RETRY_TIMES=1, **settings)
+    crawl = kind(folder, seeds, CRAWL_DEPTH=1, CANONICAL_DEDUP="learned", RETRY_TIMES=1, **settings)
     try:
         crawl.run()
         between()
