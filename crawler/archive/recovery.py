@@ -47,7 +47,7 @@ def recover(config: Config, db: Database, others: set[Shard]) -> list[File]:
         if unfinished:
             here = _repair(config, file)
             ours |= not here
-        elif ours and not here and file.store and _may_have_arrived(file, last_run):
+        elif ours and not here and config.warc_store and file.store and _may_have_arrived(file, last_run):
             here = _fetch_back(config, file, file.store)
         if here:
             store = config.warc_store or None

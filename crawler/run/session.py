@@ -80,9 +80,8 @@ class Session:
         if config.warc_store:
             self._shelf.bucket(config.warc_store)
         config.warc_dir.mkdir(parents=True, exist_ok=True)
-        self._check_space()
-        if self.fault:
-            raise self.fault
+        if not config.warc_store:
+            self._require_space()
         self.db = connect(config, True, self._out_of_patience)
         self._ledger = Ledger(config, self.db, self.started_at, self._tickets)
         self._ledger.wait_for_turn()
@@ -101,6 +100,10 @@ class Session:
         self._uploader = Uploader(config, self.db, self._shelf) if config.warc_store else None
         for file in left_behind:
             self._upload(file)
+        if self._uploader:
+            if self._space_fault():  # what an outage left behind may be what fills the disk
+                self._uploader.wait(config.warc_store_wait, lambda: False)
+            self._require_space()
         if self.run is None:
             self.next_due = self._ledger.next_due(self.inputs.epoch)
 
@@ -205,7 +208,7 @@ class Session:
                 self._begin(follow_on=True)
 
     def _end(self, run: Run, ending: str) -> None:
-        run.settle_held()
+        run.wind_up()
         self._save(run)
         context = run.context
         self._ledger.end(context.run, context.epoch, ending, context.tally)
@@ -236,12 +239,21 @@ class Session:
         if time.monotonic() - self._measured_at < 0.5:
             return
         self._measured_at = time.monotonic()
-        free, wanted = shutil.disk_usage(self.config.warc_dir).free, self.config.min_free_space
-        if free < wanted:
-            self.fault = CrawlError(
-                f"only {size(free)} of space is free in {self.config.crawl_dir}; MIN_FREE_SPACE is {size(wanted)}"
-            )
+        if fault := self._space_fault():
+            self.fault = fault
             self.stop("space")
+
+    def _require_space(self) -> None:
+        if fault := self._space_fault():
+            raise fault
+
+    def _space_fault(self) -> CrawlError | None:
+        free, wanted = shutil.disk_usage(self.config.warc_dir).free, self.config.min_free_space
+        if free >= wanted:
+            return None
+        return CrawlError(
+            f"only {size(free)} of space is free in {self.config.crawl_dir}; MIN_FREE_SPACE is {size(wanted)}"
+        )
 
     def finish(self) -> None:
         """The engine has stopped. After a fault nothing more is committed, and the next start repairs."""

@@ -118,6 +118,16 @@ def test_what_an_outage_leaves_goes_up_in_the_next_run(new_job, bucket, way):
     assert job.fetched() == per_url(check_whole(bucket)) == once(pages(A))
 
 
+def test_a_disk_that_an_outage_filled_is_emptied_first(new_job, bucket, way):
+    way.cut()
+    job = new_job(pages(A))
+    job.alone("0/1", expect=1)
+    way.up = True
+    assert "MIN_FREE_SPACE" in job.alone("0/1", expect=1, MIN_FREE_SPACE=10**15)
+    assert local(job) == []
+    assert per_url(check_whole(bucket)) == once(pages(A))
+
+
 def test_files_from_before_the_setting_go_up_too(new_job, bucket):
     job = new_job(pages(A))
     job.run(WARC_STORE=None)
