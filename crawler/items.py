@@ -30,7 +30,7 @@ class Capture:
     canonical_source: str | None = None
     canonical_conflict: bool = False  # the header and the HTML name different URLs
     redirect_to: str | None = None
-    target_fetched: bool = False  # the redirect's target is known to be done with in this run
+    target_size: int | None = None  # of the redirect's target, if that is known to be done with in this run
     confirms: bool = False  # a 304 to the validators of a record that we hold
 
     @property

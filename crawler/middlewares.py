@@ -51,7 +51,8 @@ class RedirectDedupMiddleware:
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
         self._size = crawler.settings.getint("REDIRECT_DEDUP_SIZE", 100_000)
-        self._seen: Lru[str, str] = Lru(self._size)
+        self._seen: Lru[str, str] = Lru(self._size)  # in any other project
+        self._fetched: Lru[str, int] = Lru(self._size)  # in this one, with each target's size
         self._run: int | None = None
 
     @classmethod
@@ -87,12 +88,12 @@ class RedirectDedupMiddleware:
 
     def _check_target(self, capture: Capture, followed: bool, run: int) -> None:
         if run != self._run:
-            self._seen, self._run = Lru(self._size), run
+            self._fetched, self._run = Lru(self._size), run
         capture.redirect_to = redirect_target(capture.url, capture.status, capture.head.first(b"location"))
         if capture.redirect_to:
-            capture.target_fetched = self._seen.get(capture.redirect_to) is not None
+            capture.target_size = self._fetched.get(capture.redirect_to)
         elif followed:
-            self._seen.put(capture.url, self._TARGET)
+            self._fetched.put(capture.url, capture.body.size)
 
     def _note_hop(self, request: Request, response: Response) -> None:
         url = urls.normalize(request.url)

@@ -26,7 +26,7 @@ _LABELLED = {
     "canonicals": ("canonicals", "Canonicals found", "source", ("header", "html")),
     "revisits": ("revisits", "Revisit records", "mechanism", ("not_modified", "identical")),
     "saved_fetches": ("fetches_saved", "Fetches saved", "mechanism", ("redirects", "duplicates", "rules")),
-    "saved_bytes": ("bytes_saved", "Bytes not fetched or not stored", "mechanism", tuple(SAVINGS)[1:]),
+    "saved_bytes": ("bytes_saved", "Bytes not fetched or not stored", "mechanism", tuple(SAVINGS)),
 }
 
 Family = tuple[str, str, dict[str, float]]  # name, help, and the values by their further labels

@@ -51,8 +51,8 @@ class Chains:
                 self.end(chain, f"more than {limit} redirects in a row (REDIRECT_MAX_TIMES)")
                 return
             self._explorer.offer(source, [Link(Kind.REDIRECT, target)])
-        if capture.target_fetched and target not in chain.trail:
-            self._context.tally["saved/redirects"] += 1
+        if capture.target_size is not None and target not in chain.trail:
+            self._context.count_saving("redirects", capture.target_size)
             self.end(chain)
         elif len(self._open) > MAX_OPEN:  # the target is in the store's queue, and gets its turn
             self.end(chain)
@@ -74,7 +74,7 @@ class Chains:
                 self._fetch(chain, self._again(row))
                 return
             if row and named and row.http_status:
-                context.tally["saved/redirects"] += 1
+                context.count_saving("redirects", row.size)
             if not row or not row.redirect_to or len(chain.trail.hops) > context.config.redirect_max_times:
                 self.end(chain)
                 return
@@ -89,7 +89,7 @@ class Chains:
         task = self._frontier.claim(row)
         if task.stage is Stage.READY and task.chain is None:
             task.chain = chain
-            self._context.tally["saved/redirects"] += named and row.is_seed
+            task.serves_twice = named and row.is_seed
         else:
             self._parked.setdefault(row.url, []).append((chain, named))
         return True

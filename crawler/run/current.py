@@ -234,8 +234,8 @@ class Run:
         if not task.extra:
             self.chains.answered(task.row.url)
 
-    def settle_held(self) -> None:
-        """The run is over: nothing will beat what is held."""
+    def wind_up(self) -> None:
+        """The run is over: nothing will beat what is held, and nothing in flight will arrive."""
         self.chains.settle_bounces()
         tasks = []
         for key in self._recorder.held.keys():  # noqa: SIM118
@@ -250,6 +250,11 @@ class Run:
         for row in cut_short:
             if row.http_status in (302, 303, 307):  # the chain might have come back to it with a cookie
                 row.wait = 0
+        in_flight = [task.row for task in self.frontier.tasks.values() if task.stage is Stage.FETCHING]
+        for row in filter(lambda row: row.queued, in_flight):
+            # It may never end. As a leftover it would go first, and hold up its host, in every run.
+            row.queued, row.wait, row.run, row.reason = None, None, self.context.run, "cut off by the end of the run"
+            self.context.store.put(row)
 
 
 def _take_lookups(task: Task) -> list[Lookup]:

@@ -42,8 +42,7 @@ class Duplicates:
             return False
         row.status, row.reason = Status.DUPLICATE.value, f"not fetched: a learned rule makes it a copy of {plain}"
         self._rest(row, target)
-        self._context.tally["saved/rules"] += 1
-        self._context.tally["saved_bytes/rules"] += target.size or 0
+        self._context.count_saving("rules", target.size)
         return True
 
     def settled(self, row: Row, was_duplicate: bool, old_fingerprint: bytes | None) -> None:
@@ -132,8 +131,8 @@ class Duplicates:
         # Copies mostly change along with their target. One is fetched to see that they did.
         if copies and self._fingerprint(target) != (old_fingerprint or copies[0].fingerprint):
             self._frontier.add(copies.pop())
-        context.tally["saved/duplicates"] += len(copies)
-        context.tally["saved_bytes/duplicates"] += sum(row.size or 0 for row in copies)
+        for row in copies:
+            context.count_saving("duplicates", row.size)
 
     def _release(self, row: Row) -> None:
         row.status = Status.FETCHED.value if row.fetched_at else Status.UNFETCHED.value
@@ -141,8 +140,9 @@ class Duplicates:
         row.wait = self._schedule.wait(row) if row.fetched_at else None
         self._store.put(row)
         if not row.fetched_at:
+            if row.run == self._context.run and row.claim and (target := self._store.by_key(row.claim)):
+                self._context.count_saving("rules", target.size, fetches=-1)
             row.claim = None
-            self._context.tally["saved/rules"] -= row.run == self._context.run
         if self._context.is_active(row) and not (row.fetched_at and row.run == self._context.run):
             self._frontier.add(row)
 

@@ -6,10 +6,14 @@ Whatever stays unmarked is no longer fetched, and keeps its history.
 
 import hashlib
 import logging
+import pickle
+import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict
-from itertools import islice
+from itertools import chain, groupby, islice
+from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 from crawler import urls
 from crawler.config import Config
@@ -23,11 +27,12 @@ from crawler.run.tasks import Context
 from crawler.state.database import Database
 from crawler.state.rows import Kind, Row, Status
 from crawler.state.schedule import Schedule, Tickets
+from crawler.state.schema import without_queue_index
 from crawler.state.store import Store, read_meta, write_meta
 
 logger = logging.getLogger(__name__)
 
-_SEEDS_PER_COMMIT = 50_000
+_SEEDS_PER_COMMIT = 20_000
 _REMARKS_KEPT = 20
 _REACH_SETTINGS = (
     "CRAWL_DEPTH", "CRAWL_SCOPE", "CRAWL_EXCLUDE", "PAGE_REQUISITES", "SITEMAPS", "URLLENGTH_LIMIT",
@@ -72,8 +77,9 @@ class Inputs:
         if changed and alone:
             self.epoch += 1
             db.transaction(lambda: write_meta(db, inputs=None, epoch=self.epoch))
-            self._import()
-            self._walk()
+            with without_queue_index(db):
+                self._import()
+                self._walk()
         else:
             if changed:
                 logger.warning(
@@ -104,9 +110,8 @@ class Inputs:
         db = self._db
         self.granted = set()
         remarks: list[tuple[int, str]] = []
-        rows = self._seed_rows(remarks)
+        rows = _in_key_order(self._seed_rows(remarks), self._config.crawl_dir)
         while page := list(islice(rows, _SEEDS_PER_COMMIT)):
-            page.sort(key=lambda row: row[:1])  # neighbours in the table share its pages
             db.transaction(lambda: db.insert("urls", _SEED_COLUMNS, page, _SEED_CONFLICT))
         facts = {"granted": sorted(self.granted), "remarks": remarks, "has_credentials": bool(self.credentials)}
         db.transaction(lambda: write_meta(db, **facts))
@@ -122,9 +127,9 @@ class Inputs:
                     remarks.append((seed.line, seed.text))
                 continue
             origin = urls.origin_of(seed.url)
-            host, port = urls.host_and_port(origin)
-            if needs_grant(host):
-                self.granted |= {(host, port), (host, 80 if seed.bare and port == 443 else port)}
+            host, port = place = urls.host_and_port(origin)
+            if (seed.bare or place not in self.granted) and needs_grant(host):
+                self.granted |= {place, (host, 80 if seed.bare and port == 443 else port)}
             if seed.credentials:
                 self.credentials.setdefault(origin, seed.credentials)
             depth = config.crawl_depth if seed.depth is None else seed.depth
@@ -171,6 +176,19 @@ class Inputs:
                     store.put(row)
             if store.batch.rows:
                 store.flush(self._db)
+
+
+def _in_key_order(rows: Iterator[tuple[Any, ...]], scratch: Path) -> Iterator[tuple[Any, ...]]:
+    """By the key's first byte, through a temporary file. In any other order each commit rewrites the whole table."""
+    pieces: list[list[int]] = [[] for _ in range(256)]
+    with tempfile.TemporaryFile(dir=scratch) as file:
+        while page := sorted(islice(rows, _SEEDS_PER_COMMIT), key=itemgetter(0)):
+            for first, group in groupby(page, lambda row: row[0][0]):
+                pieces[first].append(file.tell())
+                pickle.dump(list(group), file)
+        for offset in chain.from_iterable(pieces):
+            file.seek(offset)
+            yield from pickle.load(file)
 
 
 class _Walker(Explorer):

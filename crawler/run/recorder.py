@@ -54,6 +54,8 @@ class Recorder:
         lost = [capture.status for capture in captures if capture not in kept] + task.lost
         if lost or len(kept) > 1:
             tally[f"combinations/{ranking.combination([*lost, *(capture.status for capture in kept)])}"] += 1
+        if task.serves_twice:
+            self._context.count_saving("redirects", best.body.size)
         entries = {capture: self.write(row, capture, lost) for capture in kept}
         entry = entries.get(best)
         row.capture = (entry or entries[kept[0]]).id

@@ -27,6 +27,7 @@ class Task:
     stage: Stage = Stage.READY
     screened: bool = False
     conditional: bool = False
+    serves_twice: bool = False  # as a seed and as the target of a redirect
     attempts: int = 0
     chain: "Chain | None" = None
     lookups: list["Lookup"] = field(default_factory=list)
@@ -63,6 +64,10 @@ class Context:
 
     def owns(self, row: Row) -> bool:
         return self.run == 0 or self.config.crawl_shard.owns(row.site)
+
+    def count_saving(self, mechanism: str, size: int | None, fetches: int = 1) -> None:
+        self.tally[f"saved/{mechanism}"] += fetches
+        self.tally[f"saved_bytes/{mechanism}"] += fetches * (size or 0)
 
     def is_active(self, row: Row) -> bool:
         """Whether the seed list leads to it."""

@@ -3,6 +3,9 @@
 A released migration never changes: a new format appends one. `rows.py` says what the columns mean.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from crawler.errors import CrawlError
 from crawler.state.database import Database
 
@@ -83,6 +86,14 @@ def migrate(db: Database) -> None:
 
     if version(db) < len(MIGRATIONS):
         db.transaction(work)
+
+
+@contextmanager
+def without_queue_index(db: Database) -> Iterator[None]:
+    """For loading many rows, after which the index is far cheaper to build. A load that fails must be done again."""
+    db.query("DROP INDEX IF EXISTS urls_queue")
+    yield
+    db.query("CREATE INDEX IF NOT EXISTS urls_queue ON urls (origin, queued, key) WHERE queued IS NOT NULL")
 
 
 def damaged(name: str, cause: str) -> CrawlError:

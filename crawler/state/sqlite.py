@@ -75,7 +75,8 @@ class Sqlite(Database):
 
     def stream(self, sql: str, values: Values = ()) -> Iterator[Any]:
         with self._faults():
-            yield from self._connection.execute(sql, values)
+            for row in self._connection.execute(sql, values):  # noqa: UP028 (that would close the cursor too late)
+                yield row
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Values], conflict: str) -> None:
         # Many rows a statement: each statement has to win the interpreter back from the other thread.

@@ -120,6 +120,14 @@ def test_a_time_budget_ends_the_run_and_a_stuck_host_holds_up_no_other(serve, ne
     assert len(quick.page_visits) == 30
 
 
+def test_a_download_that_outlasts_the_budget_does_not_starve_its_host(serve, new_crawl):
+    web = serve({"/stream": [b"HTTP/1.1 200 OK\r\n\r\n", 100]}, default=OK)
+    crawl = new_crawl([web("/stream"), web("/page")], CLOSESPIDER_TIMEOUT=2)
+    crawl.run()
+    crawl.run()
+    assert [visit.path for visit in web.page_visits] == ["/stream", "/page", "/stream"]
+
+
 def test_what_a_page_budget_leaves_goes_first_so_no_site_starves(serve, new_crawl):
     webs = [serve(host=f"127.0.1.{n}", default=OK) for n in range(1, 7)]
     crawl = new_crawl([web(f"/{n}") for web in webs for n in range(2)], CLOSESPIDER_PAGECOUNT=3, RECRAWL_INTERVAL=0)

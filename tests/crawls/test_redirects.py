@@ -1,6 +1,7 @@
 """Each target is fetched once, each URL gets its one best record, and cookie bounces get through."""
 
 import itertools
+import json
 import re
 
 import pytest
@@ -22,6 +23,14 @@ def test_a_shared_target_is_fetched_once_whatever_the_lru_holds(serve, new_crawl
     assert web.take_paths() == wanted
     captures = crawl.captures()
     assert [len(captures[web(path)]) for path in wanted] == [1] * len(wanted)
+
+
+def test_what_redirect_dedup_saves_is_counted(serve, new_crawl):
+    web = serve({f"/{n}": moved("/target") for n in range(3)} | {"/target": response("x" * 100)})
+    crawl = new_crawl(map(web, web.pages))
+    crawl.run()
+    (run,) = json.loads(crawl.command("status", "--json").stdout)["runs"]
+    assert (run["fetches_saved"], run["bytes_saved"]) == ({"redirects": 3}, {"redirects": 300})
 
 
 @pytest.mark.parametrize("concurrency", [1, 8])
