@@ -50,6 +50,7 @@ class Command(BaseCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> int:
         config = self._configure(args, opts.arguments)
         session = Session(config)
+        gc.set_threshold(20_000, 20, 50)  # nearly everything is freed by its reference count
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, self._on_signal)
         summaries: list[dict[str, Any]] = []
@@ -108,9 +109,7 @@ class Command(BaseCommand):
         with session:
             process = AsyncCrawlerProcess(self.settings)
             crawl = process.crawl("seeds", session=session)
-            # What exists by now stays, and most of what follows is freed by its reference count.
-            gc.freeze()
-            gc.set_threshold(20_000, 20, 50)
+            gc.freeze()  # what exists by now stays
             process.start(install_signal_handlers=False)
             if error := crawl.exception():
                 raise BadInput(f"cannot start the crawl: {type(error).__name__}: {error}")

@@ -26,7 +26,7 @@ CREATE TABLE urls (
     canonical_source SMALLINT NOT NULL DEFAULT 0, canonical_other TEXT, canonical_conflict SMALLINT NOT NULL DEFAULT 0,
     claim {bytes}, claimed SMALLINT NOT NULL DEFAULT 0, refuted SMALLINT NOT NULL DEFAULT 0, fingerprint {bytes}
 ) {keyed};
-CREATE INDEX urls_queue ON urls (origin, queued, key) WHERE queued IS NOT NULL;
+CREATE INDEX urls_queue ON urls (origin, queued, key, site) WHERE queued IS NOT NULL;
 CREATE INDEX urls_claim ON urls (claim) WHERE claim IS NOT NULL;
 CREATE TABLE links (key {bytes} PRIMARY KEY, packed {bytes} NOT NULL);
 CREATE TABLE captures (
@@ -93,7 +93,7 @@ def without_queue_index(db: Database) -> Iterator[None]:
     """For loading many rows, after which the index is far cheaper to build. A load that fails must be done again."""
     db.query("DROP INDEX IF EXISTS urls_queue")
     yield
-    db.query("CREATE INDEX IF NOT EXISTS urls_queue ON urls (origin, queued, key) WHERE queued IS NOT NULL")
+    db.query("CREATE INDEX IF NOT EXISTS urls_queue ON urls (origin, queued, key, site) WHERE queued IS NOT NULL")
 
 
 def damaged(name: str, cause: str) -> CrawlError:
