@@ -1,1 +1,1 @@
-"""WARC files: choosing, writing, indexing, uploading and reading records."""
+"""WARC files: choosing, writing, indexing, repairing and uploading records."""

@@ -22,7 +22,7 @@ class Command(BaseCommand):
         parser.add_argument("--windows", action="store_true", help="compare scan windows from 1 to 512 KiB")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> int:
-        from crawler.archive.foreign import Response, read_responses
+        from crawler.readback.foreign import Response, read_responses
         from crawler.reporting.windows import compare_windows
 
         if not args:

@@ -8,8 +8,8 @@ from contextlib import closing
 from crawler import urls
 from crawler.cli import BaseCommand, no_arguments, reading
 from crawler.config import Config
+from crawler.queries.export import KEYS, matching
 from crawler.reporting.tables import write_csv
-from crawler.state.export import KEYS, matching
 from crawler.state.rows import Status
 from crawler.text import parse_iso
 

@@ -4,14 +4,14 @@ import argparse
 import json
 import sys
 
-from crawler.archive.payload import payload_of
 from crawler.archive.shelf import Shelf
 from crawler.cli import BaseCommand, one_argument, reading
 from crawler.config import Config
 from crawler.errors import CrawlError
+from crawler.queries.absence import explain
+from crawler.queries.dossier import dossier, find
+from crawler.readback.payload import payload_of
 from crawler.reporting.terminal import for_terminal, url_text
-from crawler.state.absence import explain
-from crawler.state.dossier import dossier, find
 
 
 class Command(BaseCommand):

@@ -13,12 +13,12 @@ from markupsafe import Markup
 
 from crawler import SOFTWARE, text
 from crawler.config import Config
+from crawler.queries import overview, seed_health
+from crawler.queries.canonical_health import canonical_health
 from crawler.reporting.charts import chart
 from crawler.reporting.monitoring import failed_exits
 from crawler.reporting.status import ending
 from crawler.reporting.summary import latest_summaries
-from crawler.state import overview, seed_health
-from crawler.state.canonical_health import canonical_health
 from crawler.state.database import Database
 from crawler.state.store import read_meta
 

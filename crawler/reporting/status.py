@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from crawler.config import Config
+from crawler.queries import overview
 from crawler.reporting.monitoring import failed_exits
 from crawler.reporting.summary import latest_summaries
 from crawler.reporting.tables import section
-from crawler.state import overview
 from crawler.state.database import Database
 from crawler.state.rows import GOOD, Status
 from crawler.text import counted, duration, parse_iso, printable, size

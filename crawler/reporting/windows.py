@@ -4,9 +4,9 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
-from crawler.archive.foreign import Response
 from crawler.canonical.detect import detect
 from crawler.http.codings import decode_start
+from crawler.readback.foreign import Response
 from crawler.reporting.tables import aligned
 from crawler.text import counted
 

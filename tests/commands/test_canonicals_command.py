@@ -4,8 +4,8 @@ import json
 import pytest
 from support.web import html, response
 
-from crawler.archive.foreign import read_responses
 from crawler.errors import BadInput, CrawlError
+from crawler.readback.foreign import read_responses
 
 PAGE = b'<html><head><link rel="canonical" href="/c"></head>'
 

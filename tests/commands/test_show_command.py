@@ -6,10 +6,10 @@ from commands.story import ZIPPED
 from scrapy.settings import Settings
 
 from crawler.config import Config
+from crawler.queries.absence import explain
+from crawler.queries.dossier import dossier, find
 from crawler.reporting.terminal import for_terminal, url_text
-from crawler.state.absence import explain
 from crawler.state.database import connect
-from crawler.state.dossier import dossier, find
 
 
 @pytest.fixture

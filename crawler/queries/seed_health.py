@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from crawler.queries.dossier import redirect_chain
+from crawler.queries.overview import STANDS, in_crawl
 from crawler.state.database import Database
-from crawler.state.dossier import redirect_chain
-from crawler.state.overview import STANDS, in_crawl
 from crawler.state.rows import Kind, Row, Status
 from crawler.state.store import SELECT_URLS, Store
 

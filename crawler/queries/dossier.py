@@ -5,8 +5,8 @@ from typing import Any
 
 from crawler import urls
 from crawler.errors import BadInput
+from crawler.queries.export import records
 from crawler.state.database import Database
-from crawler.state.export import records
 from crawler.state.rows import Kind, Row, Status
 from crawler.state.store import Store
 from crawler.text import iso_seconds

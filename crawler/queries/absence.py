@@ -12,8 +12,8 @@ from crawler.discovery import scope
 from crawler.discovery.seeds import Seed, read_seeds
 from crawler.errors import BadInput
 from crawler.fetch.robots import Rules
+from crawler.queries.dossier import brief, naming
 from crawler.state.database import Database
-from crawler.state.dossier import brief, naming
 from crawler.state.rows import Kind, Row
 from crawler.state.store import Store, unpack_links
 from crawler.text import counted

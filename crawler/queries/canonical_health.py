@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from crawler.canonical.charset import HTML_TYPES
+from crawler.queries.overview import in_crawl
 from crawler.state.database import Database
-from crawler.state.overview import in_crawl
 from crawler.state.rows import GOOD, Row, Status
 from crawler.state.store import SELECT_URLS, Store
 

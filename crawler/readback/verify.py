@@ -8,12 +8,12 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from crawler.archive.checks import Limited, check_record
 from crawler.archive.index import index_name
 from crawler.archive.reader import BrokenRecord, Record, read_records
 from crawler.archive.records import label, urn
 from crawler.archive.shelf import Shelf
 from crawler.errors import CrawlError
+from crawler.readback.checks import Limited, check_record
 from crawler.state.database import Database
 from crawler.state.rows import File
 from crawler.state.store import SELECT_FILES

@@ -13,13 +13,13 @@ from typing import IO
 
 from crawler import SOFTWARE, urls
 from crawler.archive import records
-from crawler.archive.checks import Limited, check_record
 from crawler.archive.index import sort_lines
-from crawler.archive.package import Package
 from crawler.archive.reader import BrokenRecord, Record, read_records
 from crawler.archive.shelf import Shelf
 from crawler.canonical.charset import HTML_TYPES
 from crawler.errors import BadInput, CrawlError
+from crawler.readback.checks import Limited, check_record
+from crawler.readback.package import Package
 from crawler.state.database import Database
 from crawler.state.rows import File, Kind
 from crawler.state.store import SELECT_FILES, Store

@@ -1,0 +1,1 @@
+"""Questions to the store, for the commands that only read."""

@@ -1,0 +1,1 @@
+"""Reading archives back: verifying ours, packaging them, and scanning other writers' files."""
