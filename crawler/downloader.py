@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from ipaddress import ip_address
-from typing import Self
+from typing import Self, TypeVar
 
 from scrapy import Request, Spider, signals
 from scrapy.core.downloader import Downloader
@@ -22,6 +22,7 @@ from crawler.spiders.seeds import spider_of
 
 _BODY_IN_RESPONSE = 4 * 2**20  # the capture has all of it
 _ROBOTS_TIMEOUT = 60.0
+_Outcome = TypeVar("_Outcome")
 _address = lru_cache(maxsize=1024)(ip_address)
 
 
@@ -30,13 +31,12 @@ class DirectDownloader(Downloader):
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         self.active.add(request)
-        return deferred_from_coro(self._through_middlewares(request))
+        return deferred_from_coro(self.middleware.download_async(self._send, request)).addBoth(self._done, request)
 
-    async def _through_middlewares(self, request: Request) -> Response | Request:
-        try:
-            return await self.middleware.download_async(self._send, request)
-        finally:
-            self.active.remove(request)
+    def _done(self, outcome: _Outcome, request: Request) -> _Outcome:
+        """In the same turn as the engine counts the response, or the page budget would miss it in between."""
+        self.active.remove(request)
+        return outcome
 
     async def _send(self, request: Request) -> Response:
         spider = self.crawler.spider
