@@ -42,7 +42,8 @@ def isolate() -> None:
         with socket.socket() as control:
             fcntl.ioctl(control, 0x8914, struct.pack("16sH22x", b"lo", 1))  # SIOCSIFFLAGS, IFF_UP
         return
-    environment = {name: value for name, value in os.environ.items() if not re.search("^CRAWLER_|(?i:_proxy)$", name)}
+    unwanted = re.compile("^CRAWLER_|(?i:_proxy)$|^PYTHONDONTWRITEBYTECODE$")
+    environment = {name: value for name, value in os.environ.items() if not unwanted.search(name)}
     os.execvpe(
         "unshare", ["unshare", "-n" if os.geteuid() == 0 else "-rn", *sys.orig_argv], environment | {_ISOLATED: "1"}
     )

@@ -17,6 +17,7 @@ UNHURRIED = {"DOWNLOAD_DELAY": 0, "AUTOTHROTTLE_ENABLED": False, "RETRY_BACKOFF"
 
 def clean_environment():
     kept = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and not k.startswith("CRAWLER_")}
+    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the crawler again
     return kept | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
 
 
