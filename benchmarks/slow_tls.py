@@ -2,6 +2,7 @@
 
 import asyncio
 import gzip
+import socket
 import ssl
 import sys
 import time
@@ -13,6 +14,12 @@ import trustme
 from benchmarks import harness
 
 
+def arrival(connection: socket.socket) -> float:
+    """When the kernel got the last data. This process reads it late while it is busy with handshakes."""
+    info = connection.getsockopt(socket.IPPROTO_TCP, socket.TCP_INFO, 56)
+    return time.time() - int.from_bytes(info[52:], sys.byteorder) / 1000  # tcpi_last_data_recv
+
+
 async def main() -> None:
     pages = [gzip.compress(page, 6) for page in harness.load_pages(Path(sys.argv[1]))[:100]]
     context = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
@@ -22,7 +29,7 @@ async def main() -> None:
     async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with suppress(OSError, asyncio.IncompleteReadError):
             while path := (await reader.readuntil(b"\r\n\r\n")).split()[1].decode():
-                log.write(f"{time.time()} {writer.get_extra_info('sockname')[0]}\n")
+                log.write(f"{arrival(writer.get_extra_info('socket'))} {writer.get_extra_info('sockname')[0]}\n")
                 await asyncio.sleep(0.1)
                 if (number := path.split("/")[1]).isdigit():
                     page = pages[int(number) % len(pages)]

@@ -9,7 +9,7 @@ from OpenSSL import SSL
 from twisted.internet.error import ConnectionDone
 from twisted.internet.interfaces import IHandshakeListener
 from twisted.internet.protocol import Factory, Protocol, connectionDone
-from twisted.protocols.tls import TLSMemoryBIOFactory
+from twisted.protocols.tls import TLSMemoryBIOFactory, TLSMemoryBIOProtocol
 from twisted.python.failure import Failure
 from zope.interface import implementer
 
@@ -44,7 +44,9 @@ class Connection(Protocol):
         handshake, secured = Handshake(host), Connection(self.address, self)
         shaken = secured._waiter = asyncio.get_running_loop().create_future()
         layer: Any = TLSMemoryBIOFactory  # mypy cannot see zope's interfaces
-        self._above = layer(handshake, True, Factory.forProtocol(lambda: secured)).buildProtocol(None)
+        factory = layer(handshake, True, Factory.forProtocol(lambda: secured))
+        factory.protocol = TLSMemoryBIOProtocol  # the default holds small writes back
+        self._above = factory.buildProtocol(None)
         self._above.makeConnection(self.transport)
         await shaken
         secured.security = handshake.result()
@@ -67,9 +69,14 @@ class Connection(Protocol):
         return waiter
 
     def _send(self, data: bytes) -> None:
-        """At once if the socket takes it: `write` would first wait for the reactor to say so."""
-        sent = self.transport.writeSomeData(data) if self._socket is self and self.exchanges > 1 else 0
-        self.transport.write(data[sent:] if isinstance(sent, int) else data)
+        """At once, since the host's delay counts from now. `write` alone would wait for the reactor's next turn."""
+        if self._socket is self:
+            sent = self.transport.writeSomeData(data)
+            self.transport.write(data[sent:] if isinstance(sent, int) else data)
+        else:
+            self.transport.write(data)
+            if self._socket.open:
+                self._socket.transport.doWrite()  # after an error, the reactor meets it again and reports it
 
     def dataReceived(self, data: bytes) -> None:
         if self._above:

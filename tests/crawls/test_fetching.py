@@ -53,6 +53,15 @@ def test_tls_is_recorded_and_a_bad_certificate_stops_nothing(serve, new_crawl, a
     assert {visit.connection for visit in webs[""].visits} == {1}
 
 
+@pytest.mark.parametrize("tls", [False, True])
+def test_a_busy_crawler_keeps_the_delay_as_the_server_sees_it(serve, new_crawl, authority, tls):
+    web = serve(default=OK, tls=secured(authority) if tls else None)
+    busy = '{"support.components.BusyAtFirst": 543}'
+    new_crawl([web("/")], DOWNLOAD_DELAY=3, DOWNLOADER_MIDDLEWARES=busy).run()
+    robots, page = web.visits
+    assert page.at - robots.at > 2.8
+
+
 def test_a_bare_host_is_tried_with_https_and_then_http(serve, new_crawl, authority):
     secure, plain = serve(default=OK, tls=secured(authority)), serve(default=OK)
     crawl = new_crawl([f"127.0.0.1:{secure.port}", f"127.0.0.1:{plain.port}/page"])
