@@ -14,9 +14,12 @@ import tldextract
 _HIGH_BYTES = re.compile(rb"[\x80-\xff]+")
 _NOT_ASCII = re.compile("[^\x00-\x7f]+")
 _ENTITY = re.compile(rb"&#(\d+);")
+_OCTET = r"(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 # The usual URL, which parsing would not change. Most of the cost of parsing is the call into C.
 _ALREADY_NORMAL = re.compile(
-    r"https?://(?![^/]*xn--)(?>(?:[a-z0-9-]++\.)+)[a-z]++(?=/)(?>(?:/(?!\.|%2[Ee])[\w.~%!$&()*+,;=:@-]*+)+)"
+    rf"https?://(?![^/]*xn--)(?:(?>(?:[a-z0-9-]++\.)+)[a-z]++|(?:{_OCTET}\.){{3}}{_OCTET})"
+    r"(?::(?!80/|443/)[1-9]\d{0,3})?"
+    r"(?>(?:/(?!\.|%2[Ee])[\w.~%!$&()*+,;=:@-]*+)+)"
     r"(?:\?[\w.~%!$&()*+,;=:@/?-]*+)?",
     re.ASCII,
 )

@@ -111,7 +111,7 @@ class Inputs:
         self.granted = set()
         remarks: list[tuple[int, str]] = []
         rows = _in_key_order(self._seed_rows(remarks), self._config.crawl_dir)
-        while page := list(islice(rows, _SEEDS_PER_COMMIT)):
+        while page := sorted(islice(rows, _SEEDS_PER_COMMIT), key=itemgetter(0)):
             db.transaction(lambda: db.insert("urls", _SEED_COLUMNS, page, _SEED_CONFLICT))
         facts = {"granted": sorted(self.granted), "remarks": remarks, "has_credentials": bool(self.credentials)}
         db.transaction(lambda: write_meta(db, **facts))

@@ -30,13 +30,15 @@ def test_normalize(written, url):
     assert urls.normalize(written) == url
 
 
-def test_identity_is_what_the_whatwg_parser_gives(rounds=20000):
+def test_identity_is_what_the_whatwg_parser_gives(rounds=50000):
     chance = random.Random(1)
-    hosts = ["a.example", "a.b", "a-.b", "-.a", "A.b", "a.0x1", "1.a", "a.1", "a..b", "xn--a.b", "a.b:80", "a.b.", "a"]
+    hosts = ["a.example", "a.b", "a-.b", "-.a", "A.b", "a.0x1", "1.a", "a.1", "a..b", "xn--a.b", "a.b.", "a"]
+    hosts += ["0.9.99.255", "249.199.10.1", "1.2.3.256", "1.2.3.04", "1.2.3", "1.2.3.4.", "1.2.3.4.5", "300.1.1.1"]
+    ports = ["", "", "", "", ":80", ":443", ":8080", ":1", ":0", ":081", ":", ":9999", ":65536"]
     parts = ["/", "/", "/", "..", ".", "%2e", "%2E", "?", "a", "a", "é", *map(chr, range(9, 128, 1))]
     for _ in range(rounds):
         rest = "".join(chance.choices(parts, [20] * 11 + [1] * 119, k=chance.randrange(7)))
-        written = f"http://{chance.choice(hosts)}/{rest}"
+        written = f"{chance.choice(['http', 'https'])}://{chance.choice(hosts)}{chance.choice(ports)}/{rest}"
         expected = ada_url.normalize_url(written).partition("#")[0] if ada_url.check_url(written) else None
         assert urls.normalize(written) == expected, written
 
