@@ -27,7 +27,9 @@ def main() -> None:
     gaps = [later - earlier for each in times.values() for earlier, later in pairwise(each)]
     least = max(map(len, times.values())) - 1
     print(f"{sum(map(len, times.values())):,} requests in {span:.1f} s; politeness needs {least} s: {least / span:.0%}")
-    print(f"shortest gap at a host {min(gaps):.3f} s")
+    starts = [each[0] for each in times.values()]
+    print(f"the last host's first request came after {max(starts) - min(starts):.1f} s")
+    print(f"gaps at a host: {sum(gaps) / len(gaps):.3f} s on average, {min(gaps):.3f} s at least")
     print(f"{cost.cpu / len(wanted) * 1000:.2f} ms of CPU a page, {cost.peak_mib:.0f} MiB")
 
 
