@@ -91,10 +91,11 @@ class Client:
         )
         if self._abandoned:
             raise Abandoned
-        order.sent_at = time.monotonic()
+        answered = connection.exchange(request, reader)
+        order.sent_at = time.monotonic()  # after the write, so that a stall can only lengthen the host's delay
         self._busy[connection] = began, order.timeout
         try:
-            await connection.exchange(request, reader)
+            await answered
         finally:
             del self._busy[connection]
             order.latency = (connection.first_byte_at if connection.received else time.monotonic()) - order.sent_at
