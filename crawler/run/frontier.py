@@ -1,7 +1,7 @@
 """What to fetch next. The store is the queue; this is a bounded window on it, served from a heap of ready times.
 
-A host enters the window only when no host in it is ready, and a request is handed out only when it can be sent at
-once. So a host that must wait holds up no other, and memory follows the rate of the crawl, not its size.
+A host enters the window only when those in it cannot keep the process busy, and a request is handed out only when it
+can be sent at once. So a host that must wait holds up no other, and memory follows the crawl's rate, not its size.
 """
 
 import heapq
@@ -30,6 +30,7 @@ MAX_HOSTS = 5000
 _BUFFERED_ROWS = 8000
 _MAX_TASKS = 50_000
 _MAX_LOCATING = 128
+_TOP_SPEED = 1000  # pages a second, about the most that a process does
 _STEPS = 200  # without finding a request, before the reactor gets a turn
 
 
@@ -169,6 +170,8 @@ class Frontier:
                 task = self._serve(host, now)
                 self._pass_on(host)
                 if task:
+                    if not task.lookups and self._too_few_hosts() and self._can_admit():
+                        self._admit()
                     return task
             elif self._can_admit():
                 self._admit()
@@ -205,6 +208,10 @@ class Frontier:
     def save(self, host: Host) -> None:
         if host.ours:
             self._context.store.put_origin(host.origin)
+
+    def _too_few_hosts(self) -> bool:
+        """To keep the process busy, given the delay. Left to idle moments, the last of them would start late."""
+        return len(self._hosts) < _TOP_SPEED * self._config.download_delay
 
     def _can_admit(self) -> bool:
         return self._line_at < len(self._line) and len(self._hosts) < MAX_HOSTS and self._locating < _MAX_LOCATING
