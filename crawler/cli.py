@@ -80,7 +80,7 @@ def one_argument(args: list[str], what: str) -> str:
 @contextmanager
 def reading(config: Config) -> Iterator[Database]:
     """The store, for a command that changes nothing and may run beside a crawl."""
-    if not config.state_url and not (config.crawl_dir / "state.sqlite3").exists():
+    if not config.state_url and not config.state_file.exists():
         raise BadInput(f"there is no crawl in {config.crawl_dir}: run `crawl seeds` first, or set CRAWL_DIR")
     with closing(connect(config, writing=False)) as db:
         if schema.version(db) == 0:

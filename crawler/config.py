@@ -201,6 +201,10 @@ class Config:
         return self.crawl_dir / "warc"
 
     @property
+    def state_file(self) -> Path:
+        return self.crawl_dir / "state.sqlite3"
+
+    @property
     def parses_pages(self) -> bool:
         return bool(self.crawl_depth or self.page_requisites or self.sitemaps)
 

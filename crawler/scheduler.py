@@ -72,10 +72,11 @@ class FrontierScheduler(BaseScheduler):
             return self._replacements.pop()
         session = self._session
         with session:
-            if session.run and not self._page_budget_is_taken() and (task := session.next_task()):
+            if self._page_budget_is_taken():
+                return None
+            if session.run and (task := session.next_task()):
                 return self._request(session.run, task)
-            if not self._page_budget_is_taken():
-                self._set_timer(session.next_wake())
+            self._set_timer(session.next_wake())
         return None
 
     def _page_budget_is_taken(self) -> bool:

@@ -132,3 +132,7 @@ def origin_keys(origin: str) -> tuple[int, int]:
         int.from_bytes(blake2b(origin.encode(), digest_size=8).digest(), signed=True),
         int.from_bytes(blake2b(site.encode(), digest_size=4).digest()) >> 1,
     )
+
+
+def site_key(url: str) -> int:
+    return origin_keys(origin_of(url))[1]

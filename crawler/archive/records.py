@@ -2,7 +2,7 @@
 
 import os
 import re
-from base64 import b32decode, b64encode
+from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha1
@@ -66,11 +66,6 @@ def label(digest: bytes) -> str:
     # Four times as fast as base64.b32encode, and needed five times a capture.
     number = int.from_bytes(digest)
     return "sha1:" + "".join([_BASE32_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
-
-
-def digest_of_label(text: str) -> bytes:
-    """Raises ValueError."""
-    return b32decode(text.removeprefix("sha1:"))
 
 
 def digest_of(pieces: Iterable[bytes]) -> bytes:

@@ -55,7 +55,7 @@ def _linked(store: Store, url: str) -> Iterator[str]:
     sql = "SELECT links.key, packed FROM links JOIN urls ON urls.key = links.key WHERE site"
     needle = f" {url}\n".encode()
     for condition in ("= ?", f"<> ? LIMIT {_OTHER_PAGES}"):
-        for key, packed in store.db.stream(f"{sql} {condition}", [Row.new(url).site]):
+        for key, packed in store.db.stream(f"{sql} {condition}", [urls.site_key(url)]):
             if needle in zlib.decompress(packed) + b"\n" and (page := store.by_key(key)):
                 kind = next(link.kind for link in unpack_links(packed) if link.url == url)
                 yield f"{page.url} {_not_followed(page, kind, url)}"
@@ -73,7 +73,7 @@ def _not_followed(page: Row, kind: Kind, url: str) -> str:
 
 def _unheard_of(db: Database, url: str) -> str:
     site = urls.site_of(url)
-    known = db.value("SELECT COUNT(*) FROM urls WHERE site = ? AND kind <> ?", [Row.new(url).site, Kind.ROBOTS.value])
+    known = db.value("SELECT COUNT(*) FROM urls WHERE site = ? AND kind <> ?", [urls.site_key(url), Kind.ROBOTS.value])
     if not known:
         return f"no URL of {site} is in the crawl: add it to the seed list"
     if not db.query("SELECT 1 FROM links LIMIT 1"):

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from crawler.canonical.charset import HTML_TYPES
 from crawler.queries.overview import in_crawl
-from crawler.state.database import Database
+from crawler.state.database import Database, literals
 from crawler.state.rows import GOOD, Row, Status
 from crawler.state.store import SELECT_URLS, Store
 
@@ -24,10 +24,9 @@ class CanonicalHealth:
 
 def canonical_health(db: Database) -> CanonicalHealth:
     store, health = Store(db), CanonicalHealth()
-    good, html = (", ".join(f"'{name}'" for name in names) for names in (GOOD, HTML_TYPES))
     pages = (
-        f"{in_crawl(db)} AND status IN ({good}) AND fetched_at IS NOT NULL AND sitemap = 0"
-        f" AND (canonical_source > 0 OR content_type IN ({html}))"
+        f"{in_crawl(db)} AND status IN ({literals(GOOD)}) AND fetched_at IS NOT NULL AND sitemap = 0"
+        f" AND (canonical_source > 0 OR content_type IN ({literals(HTML_TYPES)}))"
     )
     own = "canonical_source > 0 AND canonical_other IS NULL AND canonical_conflict = 0"
     health.counts["own"] = db.value(f"SELECT COUNT(*) FROM urls WHERE {pages} AND {own}")

@@ -5,7 +5,7 @@ from typing import Any
 
 from crawler import urls
 from crawler.archive.records import label
-from crawler.state.database import Database, Values
+from crawler.state.database import Database, Values, marks
 from crawler.state.rows import CANONICAL_SOURCES, Kind, Row
 from crawler.state.schedule import Schedule
 from crawler.state.store import URL_COLUMNS, read_meta
@@ -30,7 +30,7 @@ def matching(
     conditions = [f"urls.kind <> {Kind.ROBOTS.value}"]
     values: list[object] = [*statuses]
     if statuses:
-        conditions.append(f"urls.status IN ({','.join('?' * len(statuses))})")
+        conditions.append(f"urls.status IN ({marks(statuses)})")
     tests = {"urls.fetched_at >= ?": since, "urls.fetched_at < ?": until, "urls.url LIKE ?": host and f"%{host}%"}
     for condition, value in tests.items():
         if value is not None:

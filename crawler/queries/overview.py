@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from crawler import urls
 from crawler.canonical.rules import state_of
 from crawler.run.explorer import FELL_BACK
-from crawler.state.database import Database
+from crawler.state.database import Database, marks
 from crawler.state.rows import Kind, Rule, Status
 from crawler.state.schedule import DUE_AT
 from crawler.state.store import SELECT_RULES, read_meta
@@ -74,7 +74,7 @@ def worst_hosts(db: Database, limit: int) -> list[dict[str, Any]]:
     reasons: dict[int, str] = {}
     if rows:
         sql = (
-            f"SELECT origin, reason FROM urls WHERE origin IN ({','.join('?' * len(rows))}) AND {active} AND {_FAILING}"
+            f"SELECT origin, reason FROM urls WHERE origin IN ({marks(rows)}) AND {active} AND {_FAILING}"
             " GROUP BY origin, reason ORDER BY COUNT(*), reason"
         )
         reasons = dict(db.stream(sql, [row[0] for row in rows]))  # the commonest comes last, and stays

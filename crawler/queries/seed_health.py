@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from crawler.queries.dossier import redirect_chain
 from crawler.queries.overview import STANDS, in_crawl
-from crawler.state.database import Database
+from crawler.state.database import Database, literals
 from crawler.state.rows import Kind, Row, Status
 from crawler.state.store import SELECT_URLS, Store
 
@@ -32,7 +32,7 @@ def count(db: Database) -> int:
 
 def failed(db: Database) -> Iterator[FailedSeed]:
     """Those that once worked come first: they are the news."""
-    store, suspect = Store(db), ", ".join(f"'{status}'" for status in (*_FAILED, Status.REDIRECT))
+    store, suspect = Store(db), literals([*_FAILED, Status.REDIRECT])
     sql = (
         f"{SELECT_URLS} WHERE {in_crawl(db)} AND kind IN ({Kind.SEED.value}, {Kind.FALLBACK.value}) AND {STANDS}"
         f" AND (status IN ({suspect}) OR truncated IS NOT NULL) ORDER BY COALESCE(original_at, 0) DESC, url"

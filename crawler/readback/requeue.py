@@ -10,7 +10,7 @@ from crawler.archive.recovery import forget_records
 from crawler.config import Config, Shard
 from crawler.errors import Busy
 from crawler.run.ledger import Ledger
-from crawler.state.database import Database, connect
+from crawler.state.database import Database, connect, marks
 from crawler.state.rows import File
 from crawler.state.schedule import Tickets
 
@@ -33,7 +33,7 @@ def holding_crawl(config: Config) -> Iterator[Database]:
 
 def requeue(db: Database, records: Iterator[bytes], missing: list[File]) -> None:
     while page := list(islice(records, _PAGE)):
-        db.transaction(lambda: forget_records(db, ",".join("?" * len(page)), page))
+        db.transaction(lambda: forget_records(db, marks(page), page))
 
     def give_up() -> None:
         for file in missing:

@@ -20,7 +20,7 @@ from crawler.canonical.charset import HTML_TYPES
 from crawler.errors import BadInput, CrawlError
 from crawler.readback.checks import Limited, check_record
 from crawler.readback.package import Package
-from crawler.state.database import Database
+from crawler.state.database import Database, literals
 from crawler.state.rows import File, Kind
 from crawler.state.store import SELECT_FILES, Store
 from crawler.text import iso
@@ -30,7 +30,7 @@ _STEP = 2**20
 _SEED = f"kind IN ({Kind.SEED.value}, {Kind.FALLBACK.value})"
 _OTHER_PAGE = (
     f"kind > {Kind.FALLBACK.value} AND (captures.http_status < 300 OR revisit = 1)"
-    f" AND content_type IN ({', '.join(map(repr, HTML_TYPES))})"
+    f" AND content_type IN ({literals(HTML_TYPES)})"
 )
 _PAGE_LISTS = (
     ("pages/pages.jsonl", "pages", "Seeds", _SEED),

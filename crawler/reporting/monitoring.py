@@ -37,9 +37,9 @@ def publish(config: Config, summaries: list[dict[str, Any]], status: int, error:
             _push(config, text)
 
 
-def failed_exits(config: Config, since: str) -> list[dict[str, Any]]:
-    """Of the shards whose latest process, on this disk, ended with an error at or after that time."""
-    found = []
+def failed_exits(config: Config, runs: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Of the shards whose latest process, on this disk, ended with an error since the newest of `runs` began."""
+    found, since = [], runs[0]["started_at"] if runs else ""
     for path in sorted(config.crawl_dir.glob("runs/latest*.json")):
         with suppress(OSError, ValueError, KeyError, TypeError):
             facts = json.loads(path.read_bytes())

@@ -88,7 +88,7 @@ def _facts(db: Database, config: Config) -> dict[str, Any]:
         "now": now,
         "running": bool(db.live_shards()),
         "runs": runs,
-        "errors": failed_exits(config, runs[0]["started_at"] if runs else ""),
+        "errors": failed_exits(config, runs),
         "archive": overview.archive(db),
         "due": overview.due(db, now),
         "urls": sum(overview.statuses(db).values()),

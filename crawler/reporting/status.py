@@ -23,7 +23,7 @@ def status(db: Database, config: Config) -> dict[str, Any]:
     return {
         "running": [str(shard) for shard in sorted(db.live_shards())],
         "runs": runs,
-        "errors": failed_exits(config, runs[0]["started_at"] if runs else ""),
+        "errors": failed_exits(config, runs),
         "urls": overview.statuses(db),
         "dropped": overview.dropped(db),
         "due": overview.due(db, time.time()),

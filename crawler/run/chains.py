@@ -62,7 +62,7 @@ class Chains:
     def _advance(self, chain: Chain, url: str, named: bool) -> None:
         context = self._context
         while url not in chain.trail:
-            ours = context.owns(Row.new(url))
+            ours = context.owns_url(url)
             row = context.store.get(url) if ours else context.store.peek(url)
             if ours and row and self._unanswered(chain, row, named):
                 return
@@ -102,7 +102,7 @@ class Chains:
             self._fetch(chain, own)
         elif (
             returns
-            and (row := context.store.get(url) if context.owns(Row.new(url)) else context.store.peek(url))
+            and (row := context.store.get(url) if context.owns_url(url) else context.store.peek(url))
             and row.bounce
         ):
             self._fetch(chain, Task(row, extra=True))

@@ -123,7 +123,7 @@ class Explorer:
 
     def forget(self, row: Row, old_target: str) -> None:
         """It redirects elsewhere now. Targets with a session in them would otherwise pile up, a new one each run."""
-        target = self._context.store.get(old_target) if self._context.owns(Row.new(old_target)) else None
+        target = self._context.store.get(old_target) if self._context.owns_url(old_target) else None
         if target and target.kind == Kind.REDIRECT and target.via == row.key and not target.claimed:
             target.epoch = 0
             self._offered.discard(old_target)
@@ -180,14 +180,13 @@ class Explorer:
         """Returns the keys of fetched URLs whose reach has grown."""
         context, ours, improved = self._context, [], []
         for link, reach in steps:
-            site = urls.origin_keys(urls.origin_of(link.url))[1]
-            if context.run == 0 or self._config.crawl_shard.owns(site):
+            if context.owns_url(link.url):
                 ours.append((link, reach))
             else:
                 message = json.dumps(
                     [link.url, link.lastmod, reach.kind, reach.via.hex(), reach.root.hex(), *reach[3:]]
                 )
-                context.store.batch.handed.append(Handover(os.urandom(16), site, message))
+                context.store.batch.handed.append(Handover(os.urandom(16), urls.site_key(link.url), message))
         rows, now = context.store.get_many(link.url for link, _ in ours), time.time()
         for link, reach in ours:
             row = rows.get(link.url) or rows.setdefault(link.url, context.store.create(link.url))

@@ -23,7 +23,7 @@ from crawler.lru import Lru
 from crawler.run.hosts import Gate, Host, Pace
 from crawler.run.tasks import Context, Stage, Task
 from crawler.state.rows import Origin, Row
-from crawler.state.store import place_of
+from crawler.state.store import START, place_of
 from crawler.text import duration, iso_seconds
 
 MAX_HOSTS = 5000
@@ -224,7 +224,7 @@ class Frontier:
             self._line_at = 0
         self._lined_up.discard(key)
         if key not in self._hosts:
-            rows, place = self._context.store.queue(key, (-1, b""), self._buffer_size())
+            rows, place = self._context.store.queue(key, START, self._buffer_size())
             if rows or place:
                 # With no rows but a place, all that it read was settled since the last commit.
                 host = self._open(rows[0] if rows else self._context.store.select("key = ?", [place and place[1]])[0])

@@ -161,7 +161,7 @@ class Inputs:
             for row in page:
                 before = row.site, row.status, row.wait
                 if moved:
-                    row.site = urls.origin_keys(urls.origin_of(row.url))[1]
+                    row.site = urls.site_key(row.url)
                 skipped = row.status == Status.DUPLICATE and not row.fetched_at
                 if row.status == Status.DUPLICATE and (
                     mode == "off" or (skipped and (row.is_seed or mode != "learned"))
@@ -196,8 +196,7 @@ class _Walker(Explorer):
         super().__init__(context, self._make_due)
 
     def walk(self, seed: Row) -> None:
-        if seed.has_content and self.lacks_links(seed):
-            self._make_due(seed, False)
+        self._make_due(seed, False)
         self.offer(seed, self.edges(seed))
         self._breathe()
 

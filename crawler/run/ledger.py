@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from crawler.config import Config, Shard
 from crawler.errors import Busy
-from crawler.state.database import Database
+from crawler.state.database import Database, literals
 from crawler.state.rows import GOOD, Kind, Part
 from crawler.state.schedule import DUE_AT, Tickets
 
@@ -20,7 +20,7 @@ _LOCK_PATIENCE = 3.0  # for a process that was just killed to be gone
 _END_PATIENCE = 5.0
 _LATE_START = 3600.0  # a shard that starts this soon after its job's run ended still joins that run
 _YIELDS_KEPT = 30
-_GOOD = ", ".join(f"'{status}'" for status in GOOD)
+_GOOD = literals(GOOD)
 
 
 class RunRow(NamedTuple):

@@ -52,9 +52,8 @@ class Lookups:
     def _task_for(self, url: str) -> Task:
         """The URL's own task if it can serve, so that the URL is fetched and archived once."""
         context = self._context
-        row = Row.new(url)
-        if not context.owns(row):
-            return Task(row, extra=True)
+        if not context.owns_url(url):
+            return Task(Row.new(url), extra=True)
         row = context.store.get(url) or context.store.create(url)
         task = self._frontier.tasks.get(row.key)
         if task is not None:

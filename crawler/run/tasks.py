@@ -4,6 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
+from crawler import urls
 from crawler.config import Config
 from crawler.fetch.redirects import Trail
 from crawler.state.rows import Origin, Row
@@ -63,7 +64,13 @@ class Context:
     tally: Counter[str] = field(default_factory=Counter)
 
     def owns(self, row: Row) -> bool:
-        return self.run == 0 or self.config.crawl_shard.owns(row.site)
+        return self._owns_site(row.site)
+
+    def owns_url(self, url: str) -> bool:
+        return self._owns_site(urls.site_key(url))
+
+    def _owns_site(self, site: int) -> bool:
+        return self.run == 0 or self.config.crawl_shard.owns(site)
 
     def count_saving(self, mechanism: str, size: int | None, fetches: int = 1) -> None:
         self.tally[f"saved/{mechanism}"] += fetches

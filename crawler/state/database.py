@@ -1,7 +1,7 @@
 """What the store needs of a database. SQLite and PostgreSQL are dialects of it; SQL is written with `?`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -68,12 +68,22 @@ class Database(ABC):
         self.insert(table, columns, rows, f"({', '.join(columns[:keys])}) DO UPDATE SET {updates}")
 
 
+def marks(values: Sized) -> str:
+    """A placeholder for each."""
+    return ",".join("?" * len(values))
+
+
+def literals(names: Iterable[str]) -> str:
+    """For our own constants only: nothing is escaped."""
+    return ", ".join(f"'{name}'" for name in names)
+
+
 def connect(config: Config, writing: bool, give_up: Callable[[], bool] = lambda: True) -> Database:
     """`give_up` is asked during an outage."""
     if not config.state_url:
         from crawler.state.sqlite import Sqlite
 
-        return Sqlite(config.crawl_dir / "state.sqlite3", writing)
+        return Sqlite(config.state_file, writing)
     return connect_postgres(config, writing, give_up)
 
 

@@ -13,7 +13,7 @@ from typing import IO, Any
 from crawler.config import Shard
 from crawler.errors import CrawlError
 from crawler.state import schema
-from crawler.state.database import Database, T, Values
+from crawler.state.database import Database, T, Values, marks
 
 _VALUES_PER_STATEMENT = 4000
 
@@ -80,12 +80,12 @@ class Sqlite(Database):
 
     def insert(self, table: str, columns: Sequence[str], rows: Sequence[Values], conflict: str) -> None:
         # Many rows a statement: each statement has to win the interpreter back from the other thread.
-        marks = f"({','.join('?' * len(columns))})"
+        row = f"({marks(columns)})"
         at, count = 0, 1 << (_VALUES_PER_STATEMENT // len(columns)).bit_length() - 1
         while at < len(rows):
             while count > len(rows) - at:  # powers of two, so that compiled statements are used again
                 count //= 2
-            sql = f"INSERT INTO {table} ({','.join(columns)}) VALUES {','.join([marks] * count)} ON CONFLICT {conflict}"
+            sql = f"INSERT INTO {table} ({','.join(columns)}) VALUES {','.join([row] * count)} ON CONFLICT {conflict}"
             self.query(sql, list(chain.from_iterable(rows[at : at + count])))
             at += count
 

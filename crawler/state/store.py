@@ -14,7 +14,7 @@ from typing import Any
 from weakref import WeakValueDictionary
 
 from crawler import urls
-from crawler.state.database import Database, Values
+from crawler.state.database import Database, Values, marks
 from crawler.state.rows import File, Handover, Kind, Link, Origin, Part, Pointer, Row, Rule
 
 URL_COLUMNS = tuple(each.name for each in fields(Row))
@@ -61,7 +61,7 @@ class Batch:
             for table, columns, values, keys in tables:
                 db.upsert(table, columns, values, keys)
             for ids in _pages(self.taken):
-                db.query(f"DELETE FROM handovers WHERE id IN ({_marks(ids)})", ids)
+                db.query(f"DELETE FROM handovers WHERE id IN ({marks(ids)})", ids)
 
         return write
 
@@ -105,7 +105,7 @@ class Store:
         known = {key: self._rows.get(key) for key in map(urls.key_of, wanted)}
         found = [row for row in known.values() if row]
         for keys in _pages([key for key, row in known.items() if not row]):
-            found += self.select(f"key IN ({_marks(keys)})", keys)
+            found += self.select(f"key IN ({marks(keys)})", keys)
         return {row.url: row for row in found}
 
     def peek(self, url: str) -> Row | None:
@@ -223,7 +223,3 @@ def write_meta(db: Database, **values: object) -> None:
 
 def _pages(keys: list[bytes]) -> Iterator[list[bytes]]:
     return (keys[at : at + _PAGE] for at in range(0, len(keys), _PAGE))
-
-
-def _marks(values: list[bytes]) -> str:
-    return ",".join("?" * len(values))

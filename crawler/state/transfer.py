@@ -11,13 +11,12 @@ from crawler.state.sqlite import Sqlite
 
 def copy_to_postgres(config: Config) -> dict[str, int]:
     """Returns the number of rows in each table. The SQLite file stays."""
-    path = config.crawl_dir / "state.sqlite3"
     if not config.state_url:
         raise BadInput("set STATE_URL to the PostgreSQL database that the crawl is to be copied into")
-    if not path.exists():
+    if not config.state_file.exists():
         raise BadInput(f"there is no crawl in {config.crawl_dir}: set CRAWL_DIR")
     with ExitStack() as stack:
-        source = stack.enter_context(closing(Sqlite(path, writing=True)))
+        source = stack.enter_context(closing(Sqlite(config.state_file, writing=True)))
         target = stack.enter_context(closing(connect_postgres(config, writing=True)))
         for db in (source, target):
             _refuse_live(db)  # before the lock too, which a crawl holds for as long as it prepares
