@@ -1,11 +1,9 @@
 import json
 import re
 
-from scrapy.settings import Settings
-from support.crawl import ROOT
+from support.crawl import ROOT, config_of
 from support.web import free_port, html, response
 
-from crawler.config import Config
 from crawler.reporting.monitoring import publish
 
 
@@ -18,10 +16,7 @@ def sample(name, shard=0, more=""):
 
 
 def configured(folder, **values):
-    settings = Settings()
-    settings.setmodule("crawler.settings")
-    settings.update({"CRAWL_DIR": folder, **values}, "cmdline")
-    return Config.from_settings(settings)
+    return config_of(CRAWL_DIR=folder, **values)
 
 
 def test_a_run_and_then_a_failure(serve, new_crawl, tmp_path):

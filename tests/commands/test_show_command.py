@@ -3,9 +3,8 @@ from contextlib import closing
 
 import pytest
 from commands.story import ZIPPED
-from scrapy.settings import Settings
+from support.crawl import config_of
 
-from crawler.config import Config
 from crawler.queries.absence import explain
 from crawler.queries.dossier import dossier, find
 from crawler.reporting.terminal import for_terminal, url_text
@@ -15,10 +14,7 @@ from crawler.state.database import connect
 @pytest.fixture
 def ask(story):
     """What `show --json` prints, without a process for each question."""
-    settings = Settings()
-    settings.setmodule("crawler.settings")
-    settings.update(story.crawl.settings, "cmdline")
-    config = Config.from_settings(settings)
+    config = config_of(**story.crawl.settings)
     with closing(connect(config, writing=False)) as db:
 
         def answer(text):

@@ -1,14 +1,13 @@
 """A real site on a real server: the Python documentation, served by nginx."""
 
 import shutil
-import socket
 import subprocess
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
 import pytest
 from support.crawl import wait_for
-from support.web import free_port
+from support.web import accepts, free_port
 
 DOCS = Path("/usr/share/doc/python3.11/html")
 CONFIGURATION = """
@@ -28,12 +27,8 @@ def index(tmp_path):
     (tmp_path / "nginx.conf").write_text(CONFIGURATION.format(port=port, root=DOCS))
     nginx = shutil.which("nginx") or "/usr/sbin/nginx"
 
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     with subprocess.Popen([nginx, "-e", "stderr", "-p", tmp_path, "-c", "nginx.conf"]) as server:
-        wait_for(listening)
+        wait_for(lambda: accepts(port))
         yield f"http://127.0.0.1:{port}/index.html"
         server.terminate()
 

@@ -2,7 +2,6 @@
 
 import gzip
 import re
-import socket
 import subprocess
 import time
 import zipfile
@@ -11,7 +10,7 @@ from http.client import HTTPConnection
 import pytest
 from commands.story import ZIPPED, tell
 from support.crawl import ROOT, clean_environment, wait_for
-from support.web import free_port
+from support.web import accepts, free_port
 
 PYWB = ROOT / ".venv-pywb/bin"
 
@@ -37,8 +36,7 @@ def port(story, tmp_path_factory):
 
     def listening():
         assert server.poll() is None, "pywb has ended"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", number)) == 0
+        return accepts(number)
 
     with subprocess.Popen([PYWB / "wayback", "-b", "127.0.0.1", "-p", str(number)], **options) as server:
         try:

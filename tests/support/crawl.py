@@ -9,7 +9,10 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
+from scrapy.settings import Settings
 from warcio.archiveiterator import ArchiveIterator
+
+from crawler.config import Config
 
 ROOT = Path(__file__).resolve().parents[2]
 UNHURRIED = {"DOWNLOAD_DELAY": 0, "AUTOTHROTTLE_ENABLED": False, "RETRY_BACKOFF": 0, "CONTACT": "ops@example.org"}
@@ -19,6 +22,13 @@ def clean_environment():
     kept = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and not k.startswith("CRAWLER_")}
     kept.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the crawler again
     return kept | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
+
+
+def config_of(**values):
+    settings = Settings()
+    settings.setmodule("crawler.settings")
+    settings.update(values, "cmdline")
+    return Config.from_settings(settings)
 
 
 @dataclass

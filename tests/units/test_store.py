@@ -5,12 +5,10 @@ import threading
 from dataclasses import astuple
 
 import pytest
-from scrapy.settings import Settings
-from support.crawl import wait_for
+from support.crawl import config_of, wait_for
 
-from crawler import settings
 from crawler.archive.recovery import forget_records
-from crawler.config import Config, Shard
+from crawler.config import Shard
 from crawler.errors import CrawlError
 from crawler.state import schema
 from crawler.state.database import connect
@@ -27,13 +25,11 @@ def state_url():
 
 @pytest.fixture
 def open_db(tmp_path, state_url):
-    values = Settings()
-    values.setmodule(settings)
-    values.setdict({"CRAWL_DIR": tmp_path, "STATE_URL": state_url})
+    config = config_of(CRAWL_DIR=tmp_path, STATE_URL=state_url)
     opened = []
 
     def open_(writing=True):
-        opened.append(connect(Config.from_settings(values), writing))
+        opened.append(connect(config, writing))
         if writing:
             schema.migrate(opened[-1])
         return opened[-1]
