@@ -17,11 +17,11 @@ from itertools import accumulate
 from pathlib import Path
 
 from crawler import settings
-from crawler.crawl.schedule import Schedule
-from crawler.parse.content import content_hash
-from crawler.parse.head import parse_head
-from crawler.parse.page import Document
-from crawler.store.due import is_due
+from crawler.crawl.recrawl.schedule import Schedule
+from crawler.parse.content.content import content_hash
+from crawler.parse.html.page import Document
+from crawler.parse.http.head import parse_head
+from crawler.store.crawling.due import is_due
 from crawler.store.rows import Row
 
 if sys.version_info >= (3, 14):

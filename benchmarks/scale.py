@@ -8,7 +8,7 @@ from pathlib import Path
 
 from benchmarks import harness
 from crawler.store import schema
-from crawler.store.sqlite import Sqlite
+from crawler.store.db.sqlite import Sqlite
 
 URLS_PER_HOST = 100
 PARTS = ("tenfold", "added", "history", "queued", "resting", "due")

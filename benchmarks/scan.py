@@ -8,9 +8,9 @@ from selectolax.lexbor import LexborHTMLParser
 from benchmarks import harness
 from benchmarks.plain import two_regexes
 from crawler.parse import urls
-from crawler.parse.canonical import DEFAULT_WINDOW
-from crawler.parse.charset import page_text
-from crawler.parse.html_scan import canonical_in_html
+from crawler.parse.html.canonical import DEFAULT_WINDOW
+from crawler.parse.html.html_scan import canonical_in_html
+from crawler.parse.http.charset import page_text
 
 URL = "http://pages.example/folder/page.html"
 

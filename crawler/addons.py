@@ -8,11 +8,11 @@ from scrapy.exceptions import NotConfigured
 from scrapy.settings import BaseSettings, default_settings
 
 from crawler import middlewares
-from crawler.configured import GUEST, config_of
+from crawler.engine.configured import GUEST, config_of
+from crawler.engine.handlers import ArchivingHandler, Connections
+from crawler.engine.replay import ReplayHandler, ReplaySource
 from crawler.errors import BadInput
-from crawler.handlers import ArchivingHandler, Connections
 from crawler.pipelines import WarcPipeline
-from crawler.replay import ReplayHandler, ReplaySource
 from crawler.spiders.seeds import SeedsSpider
 
 logger = logging.getLogger(__name__)
@@ -41,7 +41,7 @@ class StockForOtherSpiders:
         return cls(crawler)
 
     def update_settings(self, settings: BaseSettings) -> None:
-        if settings["SCHEDULER"] == "crawler.scheduler.FrontierScheduler":
+        if settings["SCHEDULER"] == "crawler.engine.scheduler.FrontierScheduler":
             for name in (*self._WIRING, *(f"{table}_BASE" for table in self._TABLES)):
                 settings.set(name, getattr(default_settings, name), "project")
 

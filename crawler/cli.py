@@ -17,8 +17,8 @@ from crawler.config import Config
 from crawler.errors import BadInput, CrawlError
 from crawler.parse import urls
 from crawler.store import schema
-from crawler.store.connect import connect
 from crawler.store.database import Database
+from crawler.store.db.connect import connect
 from crawler.store.rows import Status
 from crawler.text import parse_iso, printable, without_credentials
 

@@ -10,18 +10,19 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from crawler import meta, signals
+from crawler import signals
 from crawler.archive.recorder import payload_digest
-from crawler.configured import config_of, is_guest
-from crawler.crawl.chains import Chains
+from crawler.crawl.dedup.chains import Chains
 from crawler.crawl.run import Run
 from crawler.crawl.tasks import Task
 from crawler.crawl.trail import Trail
-from crawler.handlers import whole_response
+from crawler.engine import meta
+from crawler.engine.configured import config_of, is_guest
+from crawler.engine.handlers import whole_response
 from crawler.items import Capture
 from crawler.parse import urls
-from crawler.parse.canonical import DEFAULT_WINDOW, detect
-from crawler.parse.head import Head, redirect_target
+from crawler.parse.html.canonical import DEFAULT_WINDOW, detect
+from crawler.parse.http.head import Head, redirect_target
 from crawler.pipelines import WarcPipeline, pipeline_of
 
 _HITS = "redirect_dedup/lru_hits"

@@ -14,9 +14,9 @@ from scrapy.utils.asyncio import create_looping_call
 
 from crawler import signals
 from crawler.archive.archive import Archive
-from crawler.archive.writer import Written
-from crawler.configured import config_of, is_guest
+from crawler.archive.commit.writer import Written
 from crawler.crawl.guest import GuestRun
+from crawler.engine.configured import config_of, is_guest
 from crawler.errors import BadInput
 from crawler.fetch.client import Order
 from crawler.fetch.faults import FetchFault

@@ -107,9 +107,9 @@ BOT_NAME = "warc-crawler"
 SPIDER_MODULES = ["crawler.spiders"]
 ADDONS = {"crawler.addons.StockForOtherSpiders": 0}
 COMMANDS_MODULE = "crawler.commands"
-SCHEDULER = "crawler.scheduler.FrontierScheduler"
-DOWNLOADER = "crawler.downloader.DirectDownloader"
-DOWNLOAD_HANDLERS_BASE = dict.fromkeys(("http", "https"), "crawler.handlers.ArchivingHandler")
+SCHEDULER = "crawler.engine.scheduler.FrontierScheduler"
+DOWNLOADER = "crawler.engine.downloader.DirectDownloader"
+DOWNLOAD_HANDLERS_BASE = dict.fromkeys(("http", "https"), "crawler.engine.handlers.ArchivingHandler")
 DOWNLOADER_MIDDLEWARES_BASE = {  # the higher the number, the sooner it sees a response
     "crawler.middlewares.CanonicalLinkMiddleware": 990,
     "crawler.middlewares.RedirectDedupMiddleware": 980,
@@ -117,18 +117,18 @@ DOWNLOADER_MIDDLEWARES_BASE = {  # the higher the number, the sooner it sees a r
 SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
 ITEM_PIPELINES_BASE = {"crawler.pipelines.WarcPipeline": 800}
 EXTENSIONS_BASE = {
-    "crawler.extensions.StartChecks": 0,
-    "crawler.handlers.Connections": 0,
-    "crawler.extensions.Budget": 0,
-    "crawler.extensions.Progress": 0,
-    "crawler.extensions.Rendering": 0,
-    "crawler.extensions.CoreStatsOnceOpen": 0,
+    "crawler.engine.extensions.StartChecks": 0,
+    "crawler.engine.handlers.Connections": 0,
+    "crawler.engine.extensions.Budget": 0,
+    "crawler.engine.extensions.Progress": 0,
+    "crawler.engine.extensions.Rendering": 0,
+    "crawler.engine.extensions.CoreStatsOnceOpen": 0,
     "scrapy.extensions.logcount.LogCount": 0,
     "scrapy.extensions.memusage.MemoryUsage": 0,
     "scrapy.extensions.feedexport.FeedExporter": 0,
 }
-STATS_CLASS = "crawler.extensions.QuickStats"
-LOG_FORMATTER = "crawler.extensions.QuietLogFormatter"
+STATS_CLASS = "crawler.engine.extensions.QuickStats"
+LOG_FORMATTER = "crawler.engine.extensions.QuietLogFormatter"
 LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 CONCURRENT_ITEMS = 1
 SCRAPER_SLOT_MAX_ACTIVE_SIZE = 64 * 1024**2  # a few large pages that wait to be read must not stop all requests

@@ -4,8 +4,10 @@ import re
 
 from support.crawl import ROOT
 
-from crawler import configured, items, settings, sites
-from crawler.refusals import REPLACED
+from crawler import items, settings
+from crawler.config import sites
+from crawler.engine import configured
+from crawler.engine.refusals import REPLACED
 
 DOCS = ROOT / "docs"
 PAGES = [ROOT / "README.md", *DOCS.glob("*.md")]

@@ -10,20 +10,20 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 
-from crawler.archive import lock
-from crawler.archive.committer import Committer
+from crawler.archive.commit import lock
+from crawler.archive.commit.committer import Committer
+from crawler.archive.commit.recovery import recover
+from crawler.archive.commit.uploader import Uploader
+from crawler.archive.commit.writer import Writer, Written
 from crawler.archive.originals import Originals
 from crawler.archive.recorder import Recorder
-from crawler.archive.recovery import recover
 from crawler.archive.stop import Stop
-from crawler.archive.storage import Storage
-from crawler.archive.uploader import Uploader
-from crawler.archive.writer import Writer, Written
+from crawler.archive.storage.storage import Storage
 from crawler.config import Config
 from crawler.errors import CrawlError
 from crawler.fetch.capture import Capture, Role
 from crawler.store import schema
-from crawler.store.connect import connect
+from crawler.store.db.connect import connect
 from crawler.store.rows import File
 from crawler.store.store import Store
 from crawler.text import size

@@ -14,7 +14,7 @@ from typing import IO
 
 from crawler.fetch.body import PIECE, Body
 from crawler.fetch.capture import Capture
-from crawler.parse.head import BadResponse, parse_head
+from crawler.parse.http.head import BadResponse, parse_head
 from crawler.warc.records import digest_of
 
 _MAX_COPIED = 16 * 2**20

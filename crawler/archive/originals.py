@@ -6,17 +6,17 @@ import time
 from collections.abc import Callable
 from typing import cast
 
-from crawler.archive.storage import Storage
+from crawler.archive.storage.storage import Storage
 from crawler.config import Config
 from crawler.errors import CrawlError
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
 from crawler.fetch.response import Truncation
 from crawler.parse import urls
-from crawler.parse.codings import decode_start
-from crawler.parse.page import Document
-from crawler.store import files
-from crawler.store.queue import CLOCK_SKEW
+from crawler.parse.html.page import Document
+from crawler.parse.http.codings import decode_start
+from crawler.store.crawling import files
+from crawler.store.crawling.queue import CLOCK_SKEW
 from crawler.store.rows import Row
 from crawler.store.store import Store
 from crawler.warc.records import Original

@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from crawler.archive.faults import Unreadable
+from crawler.archive.commit.faults import Unreadable
 from crawler.archive.gauge import Track, gauge
-from crawler.archive.storage import Storage
+from crawler.archive.storage.storage import Storage
 from crawler.errors import CrawlError
 from crawler.parse import urls
-from crawler.store import holdings
-from crawler.store.audit_notes import AuditNotes
+from crawler.store.crawling.files import all_files
 from crawler.store.database import Database
-from crawler.store.files import all_files
+from crawler.store.reporting import archive_contents
 from crawler.store.rows import File
+from crawler.store.scratch.audit_notes import AuditNotes
 from crawler.warc.checks import check_record
 from crawler.warc.index import Indexer, index_name, parse_line
 from crawler.warc.reader import BrokenRecord, Limited, Record, read_records
@@ -60,7 +60,7 @@ class Audit:
                 yield from self._file(file, advance)
         yield from self._revisits()
         yield from self._rows()
-        for record in holdings.shared_payloads(self._db):
+        for record in archive_contents.shared_payloads(self._db):
             if self._notes.is_faulty(urn(record)):
                 self._notes.add_relied_on(record)
 
@@ -73,7 +73,7 @@ class Audit:
         here = sorted(self._folder.glob("*.warc.gz"))
         known = all_files(self._db)
         self._by_id = {file.id: file for file in known if file.length}
-        for number, start, length, record, url in holdings.listed_records(self._db):
+        for number, start, length, record, url in archive_contents.listed_records(self._db):
             if (file := self._by_id.get(number)) and (file.state != "open" or start < file.length):
                 self._notes.add_pointer(number, start, length, urn(record), url)
         names = {file.name for file in known}
@@ -190,7 +190,7 @@ class Audit:
                 yield Fault(file.name, start, cause, url)
 
     def _rows(self) -> Iterator[Fault]:
-        for row in holdings.reliances(self._db):
+        for row in archive_contents.reliances(self._db):
             listed = {row.capture: row.capture_listed, row.rendering: row.rendering_listed}
             listed[row.original] = row.original_listed or self._listed_elsewhere(row)
             unsound = []
@@ -212,11 +212,11 @@ class Audit:
             for record in unsound:
                 self._notes.add_relied_on(record)
 
-    def _listed_elsewhere(self, row: holdings.Reliance) -> bool:
+    def _listed_elsewhere(self, row: archive_contents.Reliance) -> bool:
         """An original that is another URL's is listed under that URL."""
         if not row.original or not row.original_url:
             return False
-        return holdings.place_of(self._db, urls.key_of(row.original_url), row.original) is not None
+        return archive_contents.place_of(self._db, urls.key_of(row.original_url), row.original) is not None
 
 
 def _may_hold(files: list[File], home: int | None, revisits: File) -> bool:

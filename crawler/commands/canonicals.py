@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from crawler.cli import BaseCommand
 from crawler.config import Config
 from crawler.errors import BadInput, CrawlError
-from crawler.parse.canonical import detect
+from crawler.parse.html.canonical import detect
 
 
 class Command(BaseCommand):

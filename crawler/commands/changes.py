@@ -7,13 +7,13 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from typing import Any
 
-from crawler.archive.storage import Storage
+from crawler.archive.storage.storage import Storage
 from crawler.cli import BaseCommand, host_argument, no_arguments, reading, time_argument
 from crawler.config import Config
 from crawler.errors import CrawlError
 from crawler.report.changes import changes_text, passages, record
-from crawler.store.changes import PageChange, listed
 from crawler.store.database import Database
+from crawler.store.reporting.changes import PageChange, listed
 from crawler.text import iso_seconds
 
 

@@ -13,7 +13,7 @@ class Command(BaseCommand):
         return "Copy the SQLite state in CRAWL_DIR into the empty PostgreSQL database at STATE_URL"
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawler.store.transfer import copy_to_postgres
+        from crawler.store.db.transfer import copy_to_postgres
         from crawler.warc.files import write_fault
 
         if args:

@@ -21,14 +21,14 @@ from crawler import pipelines
 from crawler.archive.stop import Stop
 from crawler.cli import BaseCommand, reading
 from crawler.config import Config, Shard
+from crawler.engine.refusals import doubts, refuse_replaced
+from crawler.engine.workers.supervisor import Supervisor, own_share
+from crawler.engine.workers.worker import Worker
 from crawler.errors import BadInput, CrawlError
-from crawler.refusals import doubts, refuse_replaced
-from crawler.report import logs, monitoring
 from crawler.report.ending import Ending
+from crawler.report.monitoring import logs, monitoring
 from crawler.report.summary import run_summary, summary_text
 from crawler.text import duration, iso_seconds
-from crawler.workers.supervisor import Supervisor, own_share
-from crawler.workers.worker import Worker
 
 logger = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from contextlib import closing
 
 from crawler.cli import BaseCommand, host_argument, no_arguments, reading, time_argument
 from crawler.config import Config
+from crawler.dataset.formats import Output, add_output_options
 from crawler.progress import track
-from crawler.report.dataset.formats import Output, add_output_options
 from crawler.report.export import COLUMNS, matching
-from crawler.store.listing import Selection, count_selected
+from crawler.store.reporting.listing import Selection, count_selected
 from crawler.store.rows import Status
 
 

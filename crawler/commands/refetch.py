@@ -5,15 +5,15 @@ from collections.abc import Iterator
 from contextlib import closing
 from itertools import chain, islice
 
-from crawler.archive.requeue import holding_crawl
+from crawler.archive.commit.requeue import holding_crawl
 from crawler.cli import BaseCommand, host_argument, note, reading, statuses_argument
 from crawler.config import Config
 from crawler.errors import BadInput, Busy, CrawlError
 from crawler.parse.link import Kind
-from crawler.report.dossier import find
+from crawler.report.url.url_details import find
 from crawler.store import refetches, schema
-from crawler.store.connect import connect
 from crawler.store.database import Database
+from crawler.store.db.connect import connect
 from crawler.store.rows import Row, Status
 from crawler.store.store import read_meta
 from crawler.text import counted

@@ -22,7 +22,7 @@ class Command(BaseCommand):
         parser.add_argument("-o", "--output", default="report.html", metavar="FILE", help="- for standard output")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawler.report.report import render
+        from crawler.report.html.report import render
 
         no_arguments(args)
         config = Config.from_settings(self.settings)

@@ -5,14 +5,14 @@ import json
 import sys
 from typing import Any
 
-from crawler.archive.storage import Storage
+from crawler.archive.storage.storage import Storage
 from crawler.cli import BaseCommand, note, one_argument, reading, time_until_argument
 from crawler.config import Config
 from crawler.errors import BadInput, CrawlError
-from crawler.report.absence import explain
-from crawler.report.dossier import dossier, find
 from crawler.report.history import History
-from crawler.report.terminal import comparison_text, for_terminal, url_text
+from crawler.report.url.absence import explain
+from crawler.report.url.terminal import comparison_text, for_terminal, url_text
+from crawler.report.url.url_details import dossier, find
 
 
 class Command(BaseCommand):

@@ -9,9 +9,9 @@ from contextlib import contextmanager
 
 from crawler.cli import BaseCommand, host_argument, no_arguments, reading, time_argument
 from crawler.config import Config
+from crawler.dataset.formats import Output, add_output_options, missing_extra
 from crawler.errors import CrawlError
-from crawler.report.dataset.formats import Output, add_output_options, missing_extra
-from crawler.store.texts import scratch
+from crawler.store.scratch.texts import scratch
 
 
 class Command(BaseCommand):
@@ -33,7 +33,7 @@ class Command(BaseCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         no_arguments(args)
         try:
-            from crawler.report.dataset.texts import COLUMNS, Dataset
+            from crawler.dataset.texts import COLUMNS, Dataset
         except ImportError as error:
             raise missing_extra("text", "`text`", error) from None
         config, output = Config.from_settings(self.settings), Output(opts, COLUMNS, escaped=False)

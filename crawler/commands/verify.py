@@ -3,7 +3,7 @@
 import argparse
 from contextlib import ExitStack, closing
 
-from crawler.archive.storage import Storage
+from crawler.archive.storage.storage import Storage
 from crawler.cli import BaseCommand, no_arguments, reading
 from crawler.config import Config
 from crawler.text import counted, printable, size
@@ -21,10 +21,10 @@ class Command(BaseCommand):
         parser.add_argument("--requeue", action="store_true", help="make the URLs that rest on a faulty record due")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> int:
-        from crawler.archive.requeue import holding_crawl, requeue
+        from crawler.archive.commit.requeue import holding_crawl, requeue
         from crawler.archive.verify import Audit
         from crawler.progress import track
-        from crawler.store.audit_notes import AuditNotes
+        from crawler.store.scratch.audit_notes import AuditNotes
 
         no_arguments(args)
         config, faults = Config.from_settings(self.settings), 0

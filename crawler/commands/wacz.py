@@ -5,7 +5,7 @@ import sys
 from math import inf
 from pathlib import Path
 
-from crawler.archive.storage import Storage
+from crawler.archive.storage.storage import Storage
 from crawler.cli import BaseCommand, host_argument, no_arguments, reading, time_argument
 from crawler.config import Config
 from crawler.errors import BadInput
@@ -32,10 +32,10 @@ class Command(BaseCommand):
         add("--description", metavar="TEXT", help="what the package is, in Markdown")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
-        from crawler.archive.selection import Selection
-        from crawler.archive.wacz import Packaging
+        from crawler.archive.wacz.selection import Selection
+        from crawler.archive.wacz.wacz import Packaging
         from crawler.progress import track
-        from crawler.store.package_notes import PackageNotes
+        from crawler.store.scratch.package_notes import PackageNotes
 
         no_arguments(args)
         if opts.output.suffix != ".wacz":

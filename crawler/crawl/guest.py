@@ -9,12 +9,13 @@ from crawler.archive.archive import Archive
 from crawler.archive.recorder import Recorded
 from crawler.config import Config
 from crawler.crawl import life
-from crawler.crawl.ledger import Ledger
+from crawler.crawl.shards import Ledger
 from crawler.fetch.capture import Capture, Role
-from crawler.parse import robots, urls
+from crawler.parse import urls
+from crawler.parse.http import robots
 from crawler.parse.link import Kind
-from crawler.store import runs
-from crawler.store.queue import Places
+from crawler.store.crawling import runs
+from crawler.store.crawling.queue import Places
 from crawler.store.rows import Row
 
 _MAX_HELD = 5000

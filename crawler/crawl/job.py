@@ -6,14 +6,14 @@ from collections.abc import Callable
 
 from crawler.archive.archive import Archive
 from crawler.config import Config
-from crawler.crawl.inputs import Inputs
-from crawler.crawl.ledger import Ledger
 from crawler.crawl.run import Run
+from crawler.crawl.seeds.inputs import Inputs
+from crawler.crawl.shards import Ledger
 from crawler.crawl.tasks import Share, Task
 from crawler.errors import CrawlError
 from crawler.fetch.guard import Guard
 from crawler.fetch.network import Network
-from crawler.store import due, queue, runs
+from crawler.store.crawling import due, queue, runs
 from crawler.store.rows import Part
 from crawler.store.store import commit_meta, read_meta
 from crawler.text import duration

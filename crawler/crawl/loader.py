@@ -6,8 +6,8 @@ from contextlib import suppress
 from cachetools import LRUCache
 
 from crawler.archive.originals import Originals
-from crawler.crawl.explorer import Explorer
-from crawler.crawl.frontier import Frontier
+from crawler.crawl.frontier.frontier import Frontier
+from crawler.crawl.scope.link_follower import Explorer
 from crawler.crawl.tasks import Custom, Share, State, Task
 from crawler.errors import CrawlError
 from crawler.fetch.capture import Capture

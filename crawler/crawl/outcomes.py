@@ -6,13 +6,14 @@ from collections import Counter
 
 from crawler.archive.recorder import Recorded
 from crawler.config import Config
-from crawler.crawl import life, reach
-from crawler.crawl.explorer import Explorer
+from crawler.crawl import life
 from crawler.crawl.life import Event
 from crawler.crawl.reading import Reading, refresh_in
-from crawler.crawl.schedule import Schedule
+from crawler.crawl.recrawl.schedule import Schedule
+from crawler.crawl.scope import reach
+from crawler.crawl.scope.link_follower import Explorer
 from crawler.crawl.tasks import Share
-from crawler.parse.content import text_hash
+from crawler.parse.content.content import text_hash
 from crawler.parse.link import Kind, Link
 from crawler.store.rows import FELL_BACK, GOOD, Change, Row, Status
 from crawler.store.store import RENDERED, Store, linked_urls, pack_links

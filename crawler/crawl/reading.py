@@ -12,17 +12,17 @@ from crawler.archive.originals import Originals
 from crawler.archive.recorder import payload_digest
 from crawler.archive.stop import Stop
 from crawler.config import Config
-from crawler.crawl import reach
 from crawler.crawl.background import in_background
+from crawler.crawl.scope import reach
 from crawler.errors import confined_to
 from crawler.fetch.capture import Capture
-from crawler.parse import sitemaps
-from crawler.parse.charset import HTML_TYPES
-from crawler.parse.codings import GZIP_MAGIC
-from crawler.parse.content import content_hash, is_shell
+from crawler.parse.content.content import content_hash, is_shell
+from crawler.parse.html.page import Document
+from crawler.parse.http.charset import HTML_TYPES
+from crawler.parse.http.codings import GZIP_MAGIC
 from crawler.parse.link import Kind, Link
-from crawler.parse.page import Document
-from crawler.parse.references import may_refer, references
+from crawler.parse.links import sitemaps
+from crawler.parse.links.references import may_refer, references
 from crawler.store.rows import Row
 from crawler.store.store import Store, each_link, linked_urls, pack_links
 

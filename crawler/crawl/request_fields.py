@@ -6,11 +6,11 @@ from cachetools import LRUCache
 
 from crawler.archive.originals import Originals
 from crawler.config import Config
-from crawler.crawl import reach
+from crawler.crawl.scope import reach
 from crawler.crawl.tasks import Task
 from crawler.parse import urls
+from crawler.parse.http.request_fields import accept, referer
 from crawler.parse.link import Hint, Kind
-from crawler.parse.request_fields import accept, referer
 from crawler.store.rows import Row
 from crawler.store.store import Store
 

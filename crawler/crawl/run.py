@@ -12,20 +12,20 @@ from typing import Protocol
 from crawler.archive.archive import Archive
 from crawler.archive.recorder import Recorded
 from crawler.config import Config
-from crawler.crawl.chains import Chains
-from crawler.crawl.duplicates import Duplicates
-from crawler.crawl.explorer import Explorer
-from crawler.crawl.frontier import Frontier
-from crawler.crawl.health import Health
-from crawler.crawl.hosts import Closing, Host
-from crawler.crawl.intake import Intake
+from crawler.crawl.dedup.chains import Chains
+from crawler.crawl.dedup.duplicates import Duplicates
+from crawler.crawl.frontier.due_queuer import Intake
+from crawler.crawl.frontier.frontier import Frontier
+from crawler.crawl.frontier.hosts import Closing, Host
 from crawler.crawl.life import Event
 from crawler.crawl.loader import Loader
-from crawler.crawl.machinery import Machinery
 from crawler.crawl.outcomes import Outcomes
+from crawler.crawl.politeness.health import Health
+from crawler.crawl.politeness.robots_txt import RobotsTxt
 from crawler.crawl.reading import Reader
-from crawler.crawl.robots_txt import RobotsTxt
-from crawler.crawl.screening import Screening, Verdict, is_exempt
+from crawler.crawl.scope.link_follower import Explorer
+from crawler.crawl.scope.machinery import Machinery
+from crawler.crawl.scope.screening import Screening, Verdict, is_exempt
 from crawler.crawl.tasks import Custom, Share, State, Task, count_saving
 from crawler.fetch.capture import Capture, Role
 from crawler.fetch.client import Order
@@ -33,8 +33,8 @@ from crawler.fetch.faults import Abandoned, FetchFault, Outage, ProxyRefused, Re
 from crawler.fetch.network import Network
 from crawler.parse import urls
 from crawler.parse.link import Hint, Kind, Link
-from crawler.store import queue
-from crawler.store.due import Due
+from crawler.store.crawling import queue
+from crawler.store.crawling.due import Due
 from crawler.store.rows import Row, Status
 
 _RETRIED = frozenset({408, 429, 500, 502, 503, 504, 522, 524})

@@ -7,9 +7,9 @@ from itertools import count
 from crawler.fetch.body import Body
 from crawler.fetch.response import Truncation
 from crawler.parse import urls
-from crawler.parse.codings import decode_start
-from crawler.parse.head import Head
-from crawler.parse.page import Document
+from crawler.parse.html.page import Document
+from crawler.parse.http.codings import decode_start
+from crawler.parse.http.head import Head
 
 
 class Role(Enum):

@@ -16,7 +16,7 @@ from zope.interface import implementer
 from crawler.fetch.faults import FetchFault, Silent, Unreachable
 from crawler.fetch.response import ResponseReader
 from crawler.fetch.tls import Handshake, Policy, Security
-from crawler.parse.head import BadResponse
+from crawler.parse.http.head import BadResponse
 
 
 @implementer(IHandshakeListener)

@@ -7,8 +7,8 @@ from crawler.fetch.cookies import Cookies
 from crawler.fetch.guard import Guard
 from crawler.fetch.proxies import Proxies
 from crawler.fetch.resolver import Resolver
-from crawler.parse.false_pages import WINDOW, challenge_of, fragment_of
-from crawler.parse.head import redirect_target
+from crawler.parse.http.false_pages import WINDOW, challenge_of, fragment_of
+from crawler.parse.http.head import redirect_target
 
 
 class Network:

@@ -12,8 +12,8 @@ from dataclasses import dataclass
 from crawler.fetch.dial import CannotConnect
 from crawler.fetch.faults import FetchFault, Outage
 from crawler.fetch.guard import Guard
+from crawler.fetch.known_good_hosts import FRESH, Witnesses
 from crawler.fetch.resolver import LookupFailed, Resolver
-from crawler.fetch.witnesses import FRESH, Witnesses
 
 _DNS, _NETWORK = "our resolver", "our network"
 _FAILING_WITNESSES = 2

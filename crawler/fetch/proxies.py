@@ -12,7 +12,7 @@ from urllib.request import getproxies_environment
 
 from crawler.errors import BadInput
 from crawler.parse import urls
-from crawler.parse.head import Head
+from crawler.parse.http.head import Head
 
 _PROXY = re.compile(r"(?:([a-z][a-z0-9+.-]*)://)?(?:(.*)@)?([^/@]+)/?", re.IGNORECASE)
 _WITH_PORT = re.compile(r"(\[.*\]|[^:]*):([0-9]{1,5})")

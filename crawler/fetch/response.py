@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Literal
 
 from crawler.fetch.body import Body
-from crawler.parse.chunks import Dechunker
-from crawler.parse.head import HEAD_END, BadResponse, Head, not_http, parse_head
+from crawler.parse.http.chunks import Dechunker
+from crawler.parse.http.head import HEAD_END, BadResponse, Head, not_http, parse_head
 
 Truncation = Literal["length", "time", "disconnect"]
 

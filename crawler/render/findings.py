@@ -4,11 +4,11 @@ import re
 from typing import NamedTuple
 
 from crawler.parse import urls
-from crawler.parse.head import parse_head
+from crawler.parse.content.rendered_text import text_of, title_and_words
+from crawler.parse.html.page import Document
+from crawler.parse.http.head import parse_head
 from crawler.parse.link import Kind, Link
-from crawler.parse.page import Document
-from crawler.parse.references import references
-from crawler.parse.rendered_text import text_of, title_and_words
+from crawler.parse.links.references import references
 from crawler.render.messages import Rendered
 from crawler.render.sampling import Shown, gains
 

@@ -8,11 +8,11 @@ from importlib.util import find_spec
 from itertools import chain
 
 from crawler.config import Config
-from crawler.crawl import reach
 from crawler.crawl.run import Run
+from crawler.crawl.scope import reach
 from crawler.errors import BadInput, confined_to
 from crawler.fetch.capture import Capture
-from crawler.parse.charset import HTML_TYPES
+from crawler.parse.http.charset import HTML_TYPES
 from crawler.parse.link import Hint
 from crawler.render.findings import findings_of, has_scripts
 from crawler.render.loader import Loader

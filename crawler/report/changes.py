@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from crawler.archive.storage import Storage
+from crawler.archive.storage.storage import Storage
 from crawler.config import Config
 from crawler.report.history import History
-from crawler.store.changes import PageChange
 from crawler.store.database import Database
+from crawler.store.reporting.changes import PageChange
 from crawler.store.store import Store
 from crawler.text import iso_seconds, printable
 

@@ -4,10 +4,11 @@ from collections.abc import Generator, Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
-from crawler.crawl.schedule import StoredSchedules
+from crawler.crawl.recrawl.schedule import StoredSchedules
 from crawler.parse.link import Kind
-from crawler.store import listing, schema
+from crawler.store import schema
 from crawler.store.database import Database
+from crawler.store.reporting import listing
 from crawler.store.rows import CANONICAL_SOURCES, Row
 from crawler.store.store import read_meta
 from crawler.text import iso_or_none

@@ -4,17 +4,17 @@ from collections.abc import Callable, Iterator
 from itertools import tee
 from typing import NamedTuple
 
-from crawler.archive.storage import Storage
+from crawler.archive.storage.storage import Storage
 from crawler.config import Config
 from crawler.errors import CrawlError
-from crawler.parse.codings import Undecodable, decode, decode_start
-from crawler.parse.content import content_hash, content_lines, text_hash
-from crawler.parse.diff import word_diff
-from crawler.parse.false_pages import challenge_of, fragment_of
-from crawler.parse.head import Head
-from crawler.parse.page import Document
-from crawler.store import dossier
+from crawler.parse.content.content import content_hash, content_lines, text_hash
+from crawler.parse.content.diff import word_diff
+from crawler.parse.html.page import Document
+from crawler.parse.http.codings import Undecodable, decode, decode_start
+from crawler.parse.http.false_pages import challenge_of, fragment_of
+from crawler.parse.http.head import Head
 from crawler.store.database import Database
+from crawler.store.reporting import url_details
 from crawler.store.rows import Pointer, Row
 from crawler.store.store import Store
 from crawler.text import iso_seconds, parse_iso
@@ -53,8 +53,8 @@ class History:
             raise CrawlError(f"the content of {row.url} is withheld (WITHHOLD)")
         self._store, self._storage, self._row = Store(db), storage, row
         self._limit = config.parse_max_size
-        self._captures = [pointer for file, pointer in dossier.captures(db, row.key) if file.state != "lost"]
-        self._renderings = [each for each in dossier.renderings(db, row.key) if each[0].state != "lost"]
+        self._captures = [pointer for file, pointer in url_details.captures(db, row.key) if file.state != "lost"]
+        self._renderings = [each for each in url_details.renderings(db, row.key) if each[0].state != "lost"]
         self._last_read: tuple[str, Words | None] = "", None  # a revisit reads as its original did
         if not self._captures:
             raise CrawlError(f"{row.url} has no capture: {row.reason or 'it is waiting for its turn'}")

@@ -7,10 +7,10 @@ from itertools import groupby
 from operator import itemgetter
 from typing import Any, NamedTuple
 
-from crawler.crawl.learned_rules import state_of
+from crawler.crawl.dedup.learned_rules import state_of
 from crawler.parse import urls
-from crawler.store import overview as stored
 from crawler.store.database import Database
+from crawler.store.reporting import overview as stored
 from crawler.store.rows import Status
 from crawler.text import iso_or_none
 

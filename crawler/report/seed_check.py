@@ -8,9 +8,9 @@ from typing import TextIO
 from cachetools import LRUCache
 
 from crawler.config import Config
-from crawler.crawl.seed_file import read_seeds
+from crawler.crawl.seeds.seed_file import read_seeds
 from crawler.parse import urls
-from crawler.parse.seeds import Seed
+from crawler.parse.seeds.seeds import Seed
 from crawler.text import printable
 
 _REMEMBERED = 100_000

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from crawler.parse import urls
-from crawler.report.dossier import redirect_chain
-from crawler.store import attention
+from crawler.report.url.url_details import redirect_chain
 from crawler.store.database import Database
+from crawler.store.reporting import attention
 from crawler.store.rows import Status
 from crawler.store.store import Store
 

@@ -7,7 +7,7 @@ from typing import Any
 from crawler.config import Config
 from crawler.report import overview
 from crawler.report.changes import counts_text
-from crawler.report.monitoring import failed_exits
+from crawler.report.monitoring.monitoring import failed_exits
 from crawler.report.summary import latest_summaries
 from crawler.report.tables import section
 from crawler.report.troubles import shrinkage

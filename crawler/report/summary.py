@@ -6,8 +6,8 @@ from typing import Any
 
 from crawler.report import troubles
 from crawler.report.changes import counts_text
-from crawler.store import summaries
 from crawler.store.database import Database
+from crawler.store.reporting import summaries
 from crawler.store.rows import RunRow
 from crawler.text import counted, duration, iso_or_none, printable, size
 

@@ -6,9 +6,9 @@ from itertools import chain
 from typing import Any, NamedTuple
 
 from crawler.parse import urls
-from crawler.store import attention
-from crawler.store.attention import Affected
 from crawler.store.database import Database
+from crawler.store.reporting import attention
+from crawler.store.reporting.attention import Affected
 from crawler.store.store import read_meta
 from crawler.text import iso_seconds
 

@@ -4,8 +4,8 @@ import time
 from collections import Counter
 from collections.abc import Iterable
 
-from crawler.parse.canonical import detect
-from crawler.parse.codings import decode_start
+from crawler.parse.html.canonical import detect
+from crawler.parse.http.codings import decode_start
 from crawler.report.tables import aligned
 from crawler.text import counted
 from crawler.warc.foreign import Response

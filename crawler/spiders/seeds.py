@@ -10,9 +10,10 @@ from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 from twisted.python.failure import Failure
 
-from crawler import meta, signals
+from crawler import signals
 from crawler.crawl.run import Run
 from crawler.crawl.tasks import Task
+from crawler.engine import meta
 from crawler.fetch.faults import FetchFault
 from crawler.items import Capture
 from crawler.pipelines import pipeline_of

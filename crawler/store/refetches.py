@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 
-from crawler.parse.hosts import on_host
 from crawler.parse.link import Kind
+from crawler.parse.url.hosts import on_host
 from crawler.store.database import Database, marks
-from crawler.store.overview import STANDS, in_crawl
+from crawler.store.reporting.overview import STANDS, in_crawl
 
 
 def matching(db: Database, statuses: Sequence[str], host: str | None) -> Iterator[tuple[bytes, str]]:

@@ -5,7 +5,7 @@ from hashlib import sha1
 from itertools import chain
 from typing import NamedTuple
 
-from crawler.parse.head import Head
+from crawler.parse.http.head import Head
 from crawler.warc.index import Indexer
 from crawler.warc.reader import Record
 from crawler.warc.records import digest_of, label

@@ -14,8 +14,8 @@ from warcio.exceptions import ArchiveLoadFailed
 
 from crawler.errors import BadInput, CrawlError
 from crawler.parse import urls
-from crawler.parse.codings import GZIP_MAGIC
-from crawler.parse.head import BadResponse, Head, parse_head
+from crawler.parse.http.codings import GZIP_MAGIC
+from crawler.parse.http.head import BadResponse, Head, parse_head
 
 _STEP = 16384
 _MAX_HEAD = 2**20

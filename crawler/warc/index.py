@@ -14,7 +14,7 @@ from urllib.parse import quote
 
 import surt
 
-from crawler.parse.head import Head
+from crawler.parse.http.head import Head
 from crawler.text import iso
 from crawler.warc.queries import MAX_REQUEST, Query, query_of
 from crawler.warc.reader import Readable, Record, read_records

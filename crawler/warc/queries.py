@@ -14,7 +14,7 @@ from email.utils import collapse_rfc2231_value
 from typing import Any, NamedTuple
 from urllib.parse import unquote, unquote_plus, urlencode
 
-from crawler.parse.head import HEAD_END
+from crawler.parse.http.head import HEAD_END
 
 MAX_REQUEST = 16 * 2**20  # bytes of a request that are looked at
 _MAX_QUERY = 4096

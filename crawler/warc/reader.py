@@ -7,9 +7,9 @@ from typing import Protocol
 from zlib_ng import zlib_ng
 
 from crawler.errors import CrawlError
-from crawler.parse.chunks import Dechunker
-from crawler.parse.codings import ZlibError
-from crawler.parse.head import HEAD_END, BadResponse, Head, parse_head
+from crawler.parse.http.chunks import Dechunker
+from crawler.parse.http.codings import ZlibError
+from crawler.parse.http.head import HEAD_END, BadResponse, Head, parse_head
 
 _STEP = 65536
 _MAX_HEADER = 2**21

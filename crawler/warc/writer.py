@@ -15,7 +15,7 @@ from zlib_ng import zlib_ng
 
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
-from crawler.parse.codings import is_compressed
+from crawler.parse.http.codings import is_compressed
 from crawler.text import iso, printable
 from crawler.warc.queries import is_get
 from crawler.warc.records import Conversion, Entry, digest_of, label, new_id, urn

@@ -7,7 +7,7 @@ from crawler.archive import ranking
 from crawler.archive.held import Held
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
-from crawler.parse.head import parse_head
+from crawler.parse.http.head import parse_head
 
 
 def capture(status, body=b"", **options):

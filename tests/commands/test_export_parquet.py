@@ -8,8 +8,8 @@ from datetime import datetime
 import pyarrow.parquet as pq
 import pytest
 
+from crawler.dataset import parquet
 from crawler.parse.link import Kind
-from crawler.report.dataset import parquet
 from crawler.report.export import COLUMNS
 from crawler.text import iso_seconds
 

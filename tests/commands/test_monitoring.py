@@ -5,7 +5,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from support.crawl import ROOT, config_of
 from support.web import free_port, html, moved, response
 
-from crawler.report.monitoring import publish
+from crawler.report.monitoring.monitoring import publish
 
 
 def samples(path):

@@ -7,7 +7,7 @@ import pytest
 from crawler.config import Shard
 from crawler.parse import urls
 from crawler.store import schema
-from crawler.store.sqlite import Sqlite
+from crawler.store.db.sqlite import Sqlite
 
 
 def waiting(crawl):

@@ -6,7 +6,7 @@ from parsel import Selector
 from support.crawl import config_of
 from support.web import response
 
-from crawler.report.charts import chart
+from crawler.report.html.charts import chart
 
 
 @pytest.fixture(scope="module")

@@ -5,10 +5,10 @@ import pytest
 from commands.story import ZIPPED
 from support.crawl import config_of
 
-from crawler.report.absence import explain
-from crawler.report.dossier import dossier, find
-from crawler.report.terminal import for_terminal, url_text
-from crawler.store.connect import connect
+from crawler.report.url.absence import explain
+from crawler.report.url.terminal import for_terminal, url_text
+from crawler.report.url.url_details import dossier, find
+from crawler.store.db.connect import connect
 
 
 @pytest.fixture

@@ -13,7 +13,7 @@ from commands.conftest import QuickCrawl
 from support.web import Web, html, moved, response, sequence
 
 from crawler.parse.urls import key_of
-from crawler.store.texts import PageWithText, scratch
+from crawler.store.scratch.texts import PageWithText, scratch
 from crawler.text import iso
 
 WORDS = "The ferry across the river will run more often in spring, and the bridge will open early. "
@@ -168,7 +168,7 @@ def test_a_rendered_page_gives_what_the_browser_showed(nights, tmp_path):
 
 
 def test_without_the_extra_one_line_says_what_to_install(nights, monkeypatch):
-    for name in [name for name in sys.modules if name.startswith("crawler.report.dataset.")]:
+    for name in [name for name in sys.modules if name.startswith("crawler.dataset.")]:
         monkeypatch.delitem(sys.modules, name)
     monkeypatch.setitem(sys.modules, "pycld2", None)
     (line,) = nights.crawl.command("text", expect=2).stderr.splitlines()

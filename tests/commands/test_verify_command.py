@@ -3,8 +3,8 @@ import json
 
 from commands.tampering import add_rendering, flip, store_of, unlist_old_captures
 
-from crawler.archive.faults import Unreadable
-from crawler.archive.storage import Storage
+from crawler.archive.commit.faults import Unreadable
+from crawler.archive.storage.storage import Storage
 
 
 def snapshot(folder):

@@ -4,8 +4,8 @@ import pytest
 from support.crawl import config_of
 from support.crawl_parts import SHARE, seed, store  # noqa: F401
 
-from crawler.crawl import unlinked
-from crawler.crawl.explorer import Explorer, Walker
+from crawler.crawl.scope import unlinked
+from crawler.crawl.scope.link_follower import Explorer, Walker
 from crawler.parse.link import Kind, Link
 from crawler.store.store import Store, linked_urls, pack_links
 

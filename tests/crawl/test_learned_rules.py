@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 from support.crawl import config_of
 
-from crawler.crawl.learned_rules import CHECK_EVERY, Rules, state_of
+from crawler.crawl.dedup.learned_rules import CHECK_EVERY, Rules, state_of
 from crawler.parse import urls
 from crawler.store import schema
-from crawler.store.connect import connect
+from crawler.store.db.connect import connect
 from crawler.store.rows import Rule
 from crawler.store.store import Store
 

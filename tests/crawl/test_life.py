@@ -7,8 +7,8 @@ from support.web import moved, response
 
 from crawler.crawl import life
 from crawler.crawl.life import Event
-from crawler.crawl.schedule import Schedule
-from crawler.store.due import is_due
+from crawler.crawl.recrawl.schedule import Schedule
+from crawler.store.crawling.due import is_due
 from crawler.store.rows import Row
 
 WEEK = 7 * 86400

@@ -3,7 +3,7 @@
 import pytest
 from support.crawl_parts import store  # noqa: F401
 
-from crawler.crawl.machinery import Machinery
+from crawler.crawl.scope.machinery import Machinery
 from crawler.parse.link import Hint, Kind
 from crawler.store.rows import Reach, Row
 

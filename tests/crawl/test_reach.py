@@ -4,9 +4,9 @@ import pytest
 from support.crawl import config_of
 from support.crawl_parts import seed
 
-from crawler.crawl import reach
-from crawler.parse import scope
+from crawler.crawl.scope import reach
 from crawler.parse.link import Hint, Kind, Link
+from crawler.parse.url import scope
 from crawler.store.rows import Row
 
 CONFIG = config_of()

@@ -4,9 +4,9 @@ import pytest
 from support.crawl import config_of
 from support.crawl_parts import seed, store  # noqa: F401
 
-from crawler.crawl.machinery import Machinery
 from crawler.crawl.request_fields import RequestFields
-from crawler.crawl.screening import Screening
+from crawler.crawl.scope.machinery import Machinery
+from crawler.crawl.scope.screening import Screening
 from crawler.crawl.tasks import Task
 from crawler.parse.link import Hint, Kind
 from crawler.store.rows import Reach

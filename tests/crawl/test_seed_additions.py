@@ -5,10 +5,10 @@ from contextlib import closing
 import pytest
 from support.crawl import config_of
 
-from crawler.crawl.inputs import Inputs
+from crawler.crawl.seeds.inputs import Inputs
 from crawler.parse.link import Kind, Link
-from crawler.store.connect import connect
-from crawler.store.queue import Places
+from crawler.store.crawling.queue import Places
+from crawler.store.db.connect import connect
 from crawler.store.store import Store, pack_links, read_meta
 
 A, B = "http://a.test/", "http://www.b.test/"

@@ -5,7 +5,7 @@ from crawler.fetch import cookies as module
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
 from crawler.fetch.cookies import Cookies
-from crawler.parse.head import parse_head
+from crawler.parse.http.head import parse_head
 
 LINE = "site.test\tFALSE\t/\tFALSE\t0\tsid\ttop-secret"
 

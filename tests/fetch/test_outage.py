@@ -9,7 +9,7 @@ from support.dns import NXDOMAIN, REFUSED, SERVFAIL, SILENCE
 from support.proxy import Proxy
 from support.web import free_port, html
 
-from crawler.fetch import outage, resolver, witnesses
+from crawler.fetch import known_good_hosts, outage, resolver
 from crawler.fetch.client import Order
 from crawler.fetch.faults import Abandoned, NoSuchName, Outage, Silent, Unreachable
 from crawler.fetch.guard import Guard
@@ -19,8 +19,8 @@ HERE = ["127.0.0.1"]
 
 @pytest.fixture(autouse=True)
 def impatient(monkeypatch):
-    monkeypatch.setattr(witnesses, "_PATIENCE", 0.4)
-    monkeypatch.setattr(witnesses, "FRESH", 0.05)
+    monkeypatch.setattr(known_good_hosts, "_PATIENCE", 0.4)
+    monkeypatch.setattr(known_good_hosts, "FRESH", 0.05)
     monkeypatch.setattr(outage, "FRESH", 0.05)
     monkeypatch.setattr(resolver, "PATIENCE", 0.5)
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from crawler.fetch.body import IN_MEMORY, Body
 from crawler.fetch.response import ResponseReader
-from crawler.parse.chunks import MAX_LINE, Dechunker
-from crawler.parse.head import BadResponse, parse_head, redirect_target
+from crawler.parse.http.chunks import MAX_LINE, Dechunker
+from crawler.parse.http.head import BadResponse, parse_head, redirect_target
 
 OK = b"HTTP/1.1 200 OK\r\n"
 SIZED = b"Content-Length: 5\r\n\r\nhello"

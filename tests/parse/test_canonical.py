@@ -6,9 +6,9 @@ import html5lib
 import pytest
 
 from crawler.parse import urls
-from crawler.parse.canonical import Canonical, detect
-from crawler.parse.head import parse_head
-from crawler.parse.html_scan import canonical_in_html, scan
+from crawler.parse.html.canonical import Canonical, detect
+from crawler.parse.html.html_scan import canonical_in_html, scan
+from crawler.parse.http.head import parse_head
 
 SITE = "https://a.example"
 URL = SITE + "/dir/page"

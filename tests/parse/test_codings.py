@@ -6,7 +6,7 @@ import zlib
 import brotli
 import pytest
 
-from crawler.parse.codings import Undecodable, decode, decode_start, growing_start, zstd
+from crawler.parse.http.codings import Undecodable, decode, decode_start, growing_start, zstd
 
 PAGE = b"<!doctype html>" + b"".join(b"<p>%x</p>" % random.Random(n).getrandbits(64) for n in range(5000))
 ENCODERS = {

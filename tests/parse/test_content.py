@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from crawler.parse.content import content_hash, content_lines, difference, is_shell, text_hash
-from crawler.parse.head import parse_head
-from crawler.parse.page import Document
+from crawler.parse.content.content import content_hash, content_lines, difference, is_shell, text_hash
+from crawler.parse.html.page import Document
+from crawler.parse.http.head import parse_head
 
 STORY = "<p>The library opens its new reading room in spring, with desks for forty people and a view of the river.</p>"
 ONE, TWO = "9f86d081884c7d659a2f", "60303ae22b998861bce3"

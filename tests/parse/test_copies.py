@@ -2,9 +2,9 @@
 
 import pytest
 
-from crawler.parse.content import difference
-from crawler.parse.head import parse_head
-from crawler.parse.page import Document
+from crawler.parse.content.content import difference
+from crawler.parse.html.page import Document
+from crawler.parse.http.head import parse_head
 
 HTML = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")
 PDF = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: application/pdf\r\n\r\n")

@@ -1,7 +1,7 @@
 import random
 import re
 
-from crawler.parse.diff import word_diff
+from crawler.parse.content.diff import word_diff
 
 
 def test_words_are_marked_with_a_little_context():

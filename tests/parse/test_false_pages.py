@@ -4,8 +4,8 @@ from html import escape
 
 import pytest
 
-from crawler.parse.false_pages import challenge_of, fragment_of
-from crawler.parse.head import parse_head
+from crawler.parse.http.false_pages import challenge_of, fragment_of
+from crawler.parse.http.head import parse_head
 
 IMPERVA = '<script src="/_Incapsula_Resource?SWJIYLWA=1"></script>'
 CHALLENGES = [

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.parse.link_header import canonical_in_header, parse_links
+from crawler.parse.http.link_header import canonical_in_header, parse_links
 
 SITE = "https://a.example"
 

@@ -1,11 +1,11 @@
 import pytest
 
-from crawler.parse.assets import css_references, script_references, srcset_urls
-from crawler.parse.head import parse_head
+from crawler.parse.html.page import Document, parse_page
+from crawler.parse.http.head import parse_head
 from crawler.parse.link import Kind
-from crawler.parse.links import PageLinks
-from crawler.parse.page import Document, parse_page
-from crawler.parse.references import references
+from crawler.parse.links.assets import css_references, script_references, srcset_urls
+from crawler.parse.links.links import PageLinks
+from crawler.parse.links.references import references
 
 SITE = "https://a.example/"
 HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n")
@@ -120,7 +120,7 @@ def test_a_long_sloppy_page_is_parsed_whole(row):
 
 
 def test_a_page_too_large_for_one_tree_is_read_in_parts(monkeypatch):
-    monkeypatch.setattr("crawler.parse.page._MAX_NODES", 5000)
+    monkeypatch.setattr("crawler.parse.html.page._MAX_NODES", 5000)
     row = "<li><a href={0}>x</a><script>'<a href=no>'</script><!-- <a href=no> -->"
     page = parsed("<base href=/d/>" + "".join(map(row.format, range(2000))))
     found = PageLinks(page)
@@ -129,7 +129,7 @@ def test_a_page_too_large_for_one_tree_is_read_in_parts(monkeypatch):
 
 
 def test_too_many_inner_documents_are_a_cut(monkeypatch):
-    monkeypatch.setattr("crawler.parse.links._MAX_INNER_DOCUMENTS", 2)
+    monkeypatch.setattr("crawler.parse.links.links._MAX_INNER_DOCUMENTS", 2)
     found = PageLinks(parsed("".join(f"<iframe srcdoc='<img src={n}>'></iframe>" for n in range(3))))
     assert (len(found.links), found.complete) == (2, False)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from crawler.parse.machinery import logs_out, machinery, says_log_out, shape
+from crawler.parse.url.machinery import logs_out, machinery, says_log_out, shape
 
 SITE = "https://a.example"
 MACHINERY = {

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.parse.head import parse_head
-from crawler.parse.opt_outs import SiteFiles, opt_outs
-from crawler.parse.page import Document
+from crawler.dataset.opt_outs import SiteFiles, opt_outs
+from crawler.parse.html.page import Document
+from crawler.parse.http.head import parse_head
 
 AGENT = "warc-crawler"
 

@@ -2,11 +2,12 @@ import random
 
 import pytest
 
-from crawler.parse import sitemaps, urls
-from crawler.parse.head import parse_head
+from crawler.parse import urls
+from crawler.parse.html.page import Document
+from crawler.parse.http.head import parse_head
 from crawler.parse.link import Hint, Kind, Link
-from crawler.parse.page import Document
-from crawler.parse.references import may_refer, references
+from crawler.parse.links import sitemaps
+from crawler.parse.links.references import may_refer, references
 
 SITE = "https://a.example/"
 MAP = "<urlset><url><loc>/a</loc></url><url><loc>/b</loc></url></urlset>"

@@ -1,7 +1,7 @@
 import pytest
 
+from crawler.parse.http.request_fields import accept, referer
 from crawler.parse.link import Hint
-from crawler.parse.request_fields import accept, referer
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from crawler.parse import robots
-from crawler.parse.robots import Rules, agent_name, groups
+from crawler.parse.http import robots
+from crawler.parse.http.robots import Rules, agent_name, groups
 
 SITE = "https://a.example"
 

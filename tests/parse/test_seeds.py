@@ -5,11 +5,11 @@ import random
 
 import pytest
 
-from crawler.crawl.seed_file import read_seeds
+from crawler.config.sites import VARYING
+from crawler.crawl.seeds.seed_file import read_seeds
 from crawler.errors import BadInput
 from crawler.parse import urls
-from crawler.parse.seeds import Remark, Seed, parse_seeds
-from crawler.sites import VARYING
+from crawler.parse.seeds.seeds import Remark, Seed, parse_seeds
 
 A, B, C = "https://a.example/x", "http://b.example/p,q?r=1,2;3", "https://c.example/café"
 URLS = [A, B, "https://c.example/caf%C3%A9"]

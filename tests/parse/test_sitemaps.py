@@ -2,9 +2,9 @@ import gzip
 
 import pytest
 
-from crawler.parse import sitemaps
 from crawler.parse.link import Kind, Link
-from crawler.parse.sitemaps import MAX_URLS, listing
+from crawler.parse.links import sitemaps
+from crawler.parse.links.sitemaps import MAX_URLS, listing
 
 SITE = "https://a.example/"
 

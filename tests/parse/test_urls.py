@@ -4,7 +4,8 @@ import ada_url
 import pytest
 
 from crawler import text
-from crawler.parse import scope, urls
+from crawler.parse import urls
+from crawler.parse.url import scope
 
 
 @pytest.mark.parametrize(

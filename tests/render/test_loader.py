@@ -5,7 +5,7 @@ import pytest
 
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
-from crawler.parse.head import parse_head
+from crawler.parse.http.head import parse_head
 from crawler.parse.link import Hint, Kind, Link
 from crawler.render.loader import MAX_REPLY, Loader
 from crawler.render.messages import Request

@@ -1,9 +1,9 @@
 import pytest
 
-from crawler.parse.head import parse_head
+from crawler.parse.content.rendered_text import title_and_words
+from crawler.parse.html.page import Document
+from crawler.parse.http.head import parse_head
 from crawler.parse.link import Kind, Link
-from crawler.parse.page import Document
-from crawler.parse.rendered_text import title_and_words
 from crawler.render.findings import findings_of
 from crawler.render.messages import Rendered, View
 from crawler.render.sampling import Job, Samples

@@ -10,7 +10,7 @@ from support.crawl import config_of
 
 from crawler.parse import urls
 from crawler.parse.link import Kind
-from crawler.report.costs import costs_of
+from crawler.report.html.costs import costs_of
 
 HOST = "http://example.org:8080"
 

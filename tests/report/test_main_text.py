@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.parse.head import parse_head
-from crawler.parse.page import Document
-from crawler.report.dataset.main_text import clean, language_of, main_text
+from crawler.dataset.main_text import clean, language_of, main_text
+from crawler.parse.html.page import Document
+from crawler.parse.http.head import parse_head
 
 URL = "https://example.org/"
 GERMAN = "Die Fähre über den Fluss fährt im Frühling wieder öfter, und die Brücke wird früher geöffnet."
@@ -33,7 +33,7 @@ def test_a_noscript_counts_only_if_it_holds_the_content():
 
 
 def test_a_page_too_large_for_one_tree_is_read_to_its_end(monkeypatch):
-    monkeypatch.setattr("crawler.parse.page._MAX_NODES", 4000)
+    monkeypatch.setattr("crawler.parse.html.page._MAX_NODES", 4000)
     assert text_of("<p>One of many.</p>" * 3100 + "<p>The last.</p>").endswith("One of many.\n\nThe last.")
 
 

@@ -10,8 +10,8 @@ import trustme
 from support.crawl import config_of
 from support.web import response
 
-from crawler.archive.bucket import Bucket
-from crawler.archive.faults import Unreadable
+from crawler.archive.commit.faults import Unreadable
+from crawler.archive.storage.bucket import Bucket
 from crawler.errors import BadInput, CrawlError
 
 BIG = os.urandom(9 * 2**20)  # goes up in two parts

@@ -9,7 +9,7 @@ import pytest
 from crawler.config import Shard
 from crawler.errors import BadInput, CrawlError
 from crawler.store import schema
-from crawler.store.postgres import Postgres
+from crawler.store.db.postgres import Postgres
 
 
 @pytest.fixture
@@ -71,7 +71,7 @@ def test_a_transaction_sees_its_own_writes_and_the_last_of_a_key_wins(db):
 @pytest.mark.parametrize("rows", [1, 60], ids=["queued", "sent in part"])
 @pytest.mark.parametrize("fault", [CrawlError, ZeroDivisionError])
 def test_a_failed_transaction_leaves_nothing(db, fault, rows, caplog, monkeypatch):
-    monkeypatch.setattr("crawler.store.postgres._MAX_QUEUED_VALUES", 100)
+    monkeypatch.setattr("crawler.store.db.postgres._MAX_QUEUED_VALUES", 100)
 
     def work():
         db.upsert("t", ("key", "value"), [(n, "a") for n in range(rows)])

@@ -6,8 +6,8 @@ import time
 import pytest
 
 from crawler.errors import CrawlError
-from crawler.store import checkup
-from crawler.store.sqlite import Sqlite
+from crawler.store.db import checkup
+from crawler.store.db.sqlite import Sqlite
 
 
 @pytest.fixture

@@ -8,9 +8,10 @@ import pytest
 from store.test_store import add, db, open_db, state_url, store  # noqa: F401
 
 from crawler.config import Shard
-from crawler.crawl import unlinked
+from crawler.crawl.scope import unlinked
 from crawler.parse.link import Kind
-from crawler.store import counting, due, queue, runs
+from crawler.store.crawling import due, queue, runs
+from crawler.store.reporting import counting
 
 # ruff: noqa: F811
 

@@ -2,7 +2,7 @@
 
 from store.test_store import add, db, open_db, state_url, store  # noqa: F401
 
-from crawler.store import history
+from crawler.store.crawling import history
 
 # ruff: noqa: F811
 

@@ -3,7 +3,7 @@ import sqlite3
 import pytest
 
 from crawler.errors import CrawlError
-from crawler.store.sqlite import Sqlite
+from crawler.store.db.sqlite import Sqlite
 
 
 def test_an_old_library_is_refused_before_anything_is_made(tmp_path, monkeypatch):

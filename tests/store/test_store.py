@@ -12,8 +12,8 @@ from crawler.errors import CrawlError
 from crawler.parse.link import Hint, Kind, Link
 from crawler.parse.urls import key_of
 from crawler.store import schema
-from crawler.store.connect import connect
-from crawler.store.files import give_up
+from crawler.store.crawling.files import give_up
+from crawler.store.db.connect import connect
 from crawler.store.rows import File, Handover, Pointer, Row, Rule
 from crawler.store.store import START, Store, pack_links, read_meta, write_meta
 

@@ -14,7 +14,7 @@ from scrapy.exceptions import DropItem, IgnoreRequest
 from crawler.archive.archive import Archive
 from crawler.crawl.job import Job
 from crawler.signals import capture_committed, capture_recorded
-from crawler.store import runs
+from crawler.store.crawling import runs
 
 
 def note(line):

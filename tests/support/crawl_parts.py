@@ -8,12 +8,12 @@ from crawler.config import Shard
 from crawler.crawl.tasks import Share
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
-from crawler.parse.head import parse_head, redirect_target
+from crawler.parse.http.head import parse_head, redirect_target
 from crawler.parse.link import Kind
-from crawler.parse.scope import scope_of
+from crawler.parse.url.scope import scope_of
 from crawler.store import schema
+from crawler.store.db.sqlite import Sqlite
 from crawler.store.rows import Reach, Row
-from crawler.store.sqlite import Sqlite
 from crawler.store.store import Store
 
 SHARE = Share(run=1, epoch=1, shard=Shard(0, 1), process_start=1000.0)

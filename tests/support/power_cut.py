@@ -11,8 +11,8 @@ from pathlib import Path
 
 from scrapy.cmdline import execute
 
-from crawler.store import files as stored_files
-from crawler.store.sqlite import Sqlite
+from crawler.store.crawling import files as stored_files
+from crawler.store.db.sqlite import Sqlite
 from crawler.warc import files
 
 STEPS = {

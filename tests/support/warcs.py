@@ -4,7 +4,7 @@ import json
 
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
-from crawler.parse.head import parse_head
+from crawler.parse.http.head import parse_head
 from crawler.warc.files import WarcFile
 from crawler.warc.packer import Packer
 from crawler.warc.records import Entry, digest_of

@@ -1,0 +1,1 @@
+"""Making records and rows durable together, and repairing what a crash leaves."""

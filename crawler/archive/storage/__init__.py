@@ -1,0 +1,1 @@
+"""Where finished WARC files are kept: on the disk or in a bucket."""

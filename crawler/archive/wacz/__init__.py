@@ -1,0 +1,1 @@
+"""Packing captures into a WACZ file."""

@@ -1,0 +1,1 @@
+"""Fetching a page once, although redirects and canonicals give it many URLs."""

@@ -1,0 +1,101 @@
+"""The origins that have URLs in the store's queue and wait for a place in the frontier, at 8 bytes each."""
+
+from array import array
+from typing import NamedTuple
+
+from cachetools import LRUCache
+
+from crawler.config import Config
+from crawler.crawl.tasks import Share
+from crawler.parse import urls
+from crawler.parse.http import robots
+from crawler.store.crawling import queue, runs
+from crawler.store.rows import Row
+from crawler.store.store import START, Place, Store, place_of
+
+_READ_AHEAD = 32  # origins; a database may be milliseconds away
+
+
+class Waiting(NamedTuple):
+    """The start of an origin's queue."""
+
+    first: Row
+    rows: list[Row]
+    place: Place | None
+    read_ahead: tuple[object, ...]  # the store keeps in memory only what something holds
+
+
+class Lineup:
+    def __init__(self, config: Config, store: Store, share: Share) -> None:
+        self._store = store
+        self._line = array("q")
+        self._at = 0
+        self._added: LRUCache[int, bool] = LRUCache(10_000)
+        self._ahead: dict[int, Waiting | None] = {}
+        self._put_off = array("q")  # origins with URLs past the last cutoff
+        self.urls, first = queue.count_waiting(store.db, share.shard), 2**62
+        for origin, oldest in queue.waiting_origins(store.db, share.shard, share.process_start):
+            self._line.append(origin)
+            first = min(first, oldest)
+        # Under a page budget, one host's new URLs would use up what another's leftovers need. So the places from the
+        # last of these on wait until the earlier ones are served. Time is spent by all hosts at once.
+        counts_pages = (config.closespider_pagecount or config.closespider_itemcount) and not config.closespider_timeout
+        self._cutoffs = [int(end * 1e6) for end in runs.ends_after(store.db, first / 1e6)] if counts_pages else []
+
+    def __bool__(self) -> bool:
+        return self._at < len(self._line)
+
+    @property
+    def empty(self) -> bool:
+        return not self and not self._put_off
+
+    def add(self, origin: int) -> None:
+        self.changed(origin)
+        if origin not in self._added:
+            self._added[origin] = True
+            self._line.append(origin)
+
+    def changed(self, origin: int) -> None:
+        self._ahead.pop(origin, None)
+
+    def pop(self, rows: int) -> Waiting | None:
+        """The next origin, with that many rows at most. None if its queue has emptied meanwhile."""
+        origin = self._line[self._at]
+        if origin not in self._ahead:
+            self._read_ahead(rows)
+        self._at += 1
+        if self._at * 2 > len(self._line):
+            del self._line[: self._at]
+            self._at = 0
+        self._added.pop(origin, None)
+        return self._ahead.pop(origin)
+
+    def _read_ahead(self, limit: int) -> None:
+        wanted = [origin for origin in self._line[self._at : self._at + _READ_AHEAD] if origin not in self._ahead]
+        queues = self._store.queues(dict.fromkeys(wanted, START), limit)
+        # With no rows but a place, all that was read has been settled since the last commit.
+        firsts = {
+            key: rows[0] if rows else place and self._store.by_key(place[1]) for key, (rows, place) in queues.items()
+        }
+        names = {key: urls.origin_of(row.url) for key, row in firsts.items() if row}
+        origins = {origin.key: origin for origin in self._store.origins(names.values())}
+        rules = self._store.get_or_create(name + robots.PATH for name in names.values())
+        for key, first in firsts.items():
+            self._ahead[key] = (
+                Waiting(first, *queues[key], (origins[key], rules[names[key] + robots.PATH])) if first else None
+            )
+
+    def before_cutoff(self, origin: int, rows: list[Row]) -> list[Row] | None:
+        """The rows whose turn it is, if that is not all of them. The origin then comes again after the cutoff."""
+        if not (self._cutoffs and rows and place_of(rows[-1])[0] >= self._cutoffs[-1]):
+            return None
+        self._put_off.append(origin)
+        return [row for row in rows if place_of(row)[0] < self._cutoffs[-1]]
+
+    def pass_cutoff(self) -> bool:
+        """All before it is served. False if there was none."""
+        if not self._cutoffs:
+            return False
+        self._cutoffs.pop()
+        self._line, self._at, self._put_off = self._put_off, 0, array("q")
+        return True

@@ -1,0 +1,86 @@
+"""What each answer, or the lack of one, says about its host: how long to stay away, and when to give up."""
+
+import time
+from collections import Counter
+
+from crawler.config import Config
+from crawler.crawl.frontier.frontier import Frontier
+from crawler.crawl.frontier.hosts import Closing, Host
+from crawler.fetch.capture import Capture
+from crawler.fetch.client import Order
+from crawler.fetch.faults import FetchFault, NoSuchName, ProxyRefused, Silent, Unreachable
+
+_TRIES_IF_NEVER_HEARD = 3
+_TRIES_IF_DOWN = 5  # of a host that has answered, and can no longer be reached
+_TRIES_IF_HANGING = 9  # of one that takes connections and says nothing: more than a few slow pages would use
+_CHALLENGES = 5  # in a row
+_LONGEST_PAUSE = 30 * 86400
+_FAILING_KEPT = 100
+
+
+class Health:
+    def __init__(self, config: Config, frontier: Frontier, tally: Counter[str]) -> None:
+        self._config = config
+        self._frontier = frontier
+        self._tally = tally
+        self.failing: set[str] = set()  # some origins that exist, and have answered nothing
+        self.newly_failing = False
+        self.timed_out = False  # in connecting; a refusal at least shows that packets get through
+
+    def answered(self, host: Host, order: Order, capture: Capture, is_page: bool) -> None:
+        host.answered, host.faults = True, 0
+        self._tally["responses"] += 1
+        self._tally["bytes/received"] += len(capture.head.raw) + capture.body.size
+        self._observe(host, order, erred=capture.status == 429 or capture.status >= 500 or bool(capture.challenge))
+        if host.origin.failures:
+            host.origin.failures = 0
+            self._frontier.save(host)
+        host.challenges = host.challenges + 1 if capture.challenge else 0
+        if host.challenges >= _CHALLENGES:
+            why = f"deferred: the site answers with bot challenges by {capture.challenge}"
+            self._frontier.close(host, why, Closing.POSTPONED)
+        asked = capture.head.retry_after(time.time()) if capture.status >= 300 or capture.challenge else 0
+        if is_page and host.crawl_delay:
+            asked = max(asked, host.crawl_delay - (time.monotonic() - order.sent_at))
+        if asked > 0:
+            asked = min(asked, _LONGEST_PAUSE)
+            host.pace.pause(asked)
+            host.origin.not_before = max(host.origin.not_before, time.time() + asked)
+            self._frontier.save(host)
+
+    def failed(self, host: Host, order: Order | None, fault: FetchFault) -> None:
+        self._tally["requests/failed"] += 1
+        if order:
+            self._observe(host, order, erred=True)
+        if isinstance(fault, Unreachable):
+            host.located = False  # or the next try would wait for DNS in the place of a request
+        elif host.answered and not isinstance(fault, Silent):
+            return
+        host.faults += 1
+        if isinstance(fault, ProxyRefused):
+            if host.faults >= _TRIES_IF_NEVER_HEARD:
+                self._frontier.close(host, f"deferred: {fault}", Closing.POSTPONED)
+            return
+        if host.faults == 1 and not host.answered:
+            self._never_heard(host, fault)
+        limit = _TRIES_IF_HANGING if isinstance(fault, Silent) else _TRIES_IF_DOWN
+        if host.faults >= (limit if host.answered else _TRIES_IF_NEVER_HEARD):
+            self._frontier.close(host, f"the host is down: {fault}", Closing.FAILED)
+        elif host.answered and isinstance(fault, Unreachable):  # time for a restart to finish
+            config = self._config.at(order.url) if order else self._config
+            host.pace.pause(min(config.retry_backoff * 2 ** (host.faults - 1), config.max_host_wait))
+
+    def _never_heard(self, host: Host, fault: FetchFault) -> None:
+        if not isinstance(fault, NoSuchName):
+            self.timed_out |= fault.timed_out and isinstance(fault, Unreachable)
+            self.newly_failing |= not host.origin.failures
+            if len(self.failing) < _FAILING_KEPT:
+                self.failing.add(host.origin.name)
+        host.origin.failures += 1
+        self._frontier.save(host)
+
+    def _observe(self, host: Host, order: Order, erred: bool) -> None:
+        # Connecting came first, so the server saw the request later than it was handed out.
+        host.pace.sent_at = max(host.pace.sent_at, order.sent_at)
+        # A port that never answered says nothing of the name's other ports.
+        host.pace.observe(self._config.at(order.url), order.latency, erred and host.answered)

@@ -1,0 +1,1 @@
+"""When a URL is fetched again."""

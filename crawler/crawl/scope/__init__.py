@@ -1,0 +1,1 @@
+"""Which URLs are in the crawl, and which of those are left out."""

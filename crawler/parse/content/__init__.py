@@ -1,0 +1,1 @@
+"""What a page says to its reader, and how two versions differ."""

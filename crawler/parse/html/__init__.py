@@ -1,0 +1,1 @@
+"""An HTML page's tree, and the scan for its canonical link."""

@@ -1,0 +1,1 @@
+"""HTTP messages, their codings, and robots.txt."""

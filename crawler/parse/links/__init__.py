@@ -1,0 +1,1 @@
+"""The URLs that pages, style sheets, scripts, sitemaps and feeds refer to."""

@@ -1,0 +1,1 @@
+"""Seed lists, as lines or as tables."""

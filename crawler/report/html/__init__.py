@@ -1,0 +1,1 @@
+"""The HTML report. Its templates are in `report/templates/`."""

@@ -1,0 +1,197 @@
+"""The HTML report: what it shows. The templates say how."""
+
+import re
+import time
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any, Generic, NamedTuple, TypeVar
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from crawler import SOFTWARE, text
+from crawler.archive.storage.storage import Storage
+from crawler.config import Config
+from crawler.errors import CrawlError
+from crawler.parse import urls
+from crawler.report import changes, overview, seed_health, troubles
+from crawler.report.html.canonical_health import canonical_health
+from crawler.report.html.charts import chart
+from crawler.report.html.costs import costs
+from crawler.report.monitoring.monitoring import failed_exits
+from crawler.report.status import ending
+from crawler.report.summary import latest_summaries
+from crawler.store.database import Database
+from crawler.store.reporting import attention, summaries
+from crawler.store.reporting.changes import PageChange, most_notable
+from crawler.store.store import read_meta
+
+T = TypeVar("T")
+
+_RUNS = 30
+_SITES = 10_000
+_ROWS = 5_000
+_DIFFS = 100
+_PASSAGES = 3
+_PIECE_LENGTH = 160
+_CAUSES = 6
+_RULES = 200
+# As few as a chart can tell apart.
+_OUTCOMES = {
+    "fetched": ("fetched",),
+    "unchanged": ("not_modified",),
+    "duplicate": ("duplicate",),
+    "redirect": ("redirect",),
+    "blocked": ("blocked",),
+    "waiting": ("unfetched", "left"),
+    "failed": ("retry", "gone"),
+    "skipped": ("skipped",),
+}
+
+
+class Excerpt(NamedTuple, Generic[T]):
+    total: int
+    rows: list[T]
+
+
+def render(db: Database, config: Config) -> str:
+    script, style = (
+        files(__package__).joinpath(f"templates/report.{kind}").read_text("utf-8") for kind in ("js", "css")
+    )
+    environment = Environment(
+        loader=PackageLoader("crawler.report"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        finalize=_shown,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters.update(
+        number="{:,}".format,
+        size=text.size,
+        duration=text.duration,
+        counted=text.counted,
+        when=_when,
+        outcomes=_outcomes,
+        site=urls.site_of,
+        marked=_marked,
+    )
+    return environment.get_template("report.html").render(
+        _facts(db, config),
+        ending=ending,
+        own_agent=partial(_own_agent, config),
+        style=Markup(style),
+        script=Markup(script),
+        script_hash=b64encode(sha256(script.encode()).digest()).decode(),
+    )
+
+
+def _facts(db: Database, config: Config) -> dict[str, Any]:
+    runs, now = latest_summaries(db, _RUNS), time.time()
+    failed_seeds = _excerpt(seed_health.failed(db))
+    census, outcomes = overview.census(db, now), _outcomes_by_run(db, runs)
+    failing, reasons = attention.failures_by_reason(db, _CAUSES)
+
+    def over_runs(key: str) -> Counter[str]:
+        return sum((Counter(run[key]) for run in runs), Counter())
+
+    return {
+        "name": config.warc_prefix,
+        "software": SOFTWARE,
+        "now": now,
+        "running": bool(db.live_shards()),
+        "runs": runs,
+        "errors": failed_exits(config, runs),
+        "archive": overview.archive(db),
+        "due": census["due"],
+        "urls": sum(census["urls"].values()),
+        "seeds": attention.seed_count(db),
+        "user_agent": read_meta(db, "user_agent", config.full_user_agent),
+        "shrinkage": troubles.shrinkage(db),
+        **{name: _excerpt(sites_with(db, 0)) for name, sites_with in troubles.BY_TALLY.items()},
+        "growing": _excerpt(seed_health.growing(db)),
+        "changes": _changes(db, config, runs[0]["run"]) if runs else [],
+        "failures": Excerpt(failing, attention.failures(db, _ROWS)),
+        "reasons": reasons,
+        "costs": costs(db),
+        "bad_lines": read_meta(db, "remarks", []),
+        "failed_seeds": failed_seeds,
+        "causes": Counter(seed.reason for seed in failed_seeds.rows).most_common(_CAUSES),
+        "drops": _excerpt(seed_health.dropped(db)),
+        "outcomes": outcomes,
+        "outcome_chart": chart({run: {**counts} for run, counts in outcomes.items()}, "{:,.0f}".format),
+        "byte_chart": chart({run["run"]: _bytes(run) for run in runs[::-1]}, text.size),
+        "sites": Excerpt(*overview.sites(db, _SITES)),
+        "totals": {key: over_runs(key) for key in ("fetches_saved", "revisits", "bytes_saved", "status_combinations")},
+        "canonicals": canonical_health(db, config),
+        "rules": overview.rules(db, _RULES),
+    }
+
+
+def _own_agent(config: Config, url: str) -> str | None:
+    """The User-Agent that SITES gives to a URL, if it gives one."""
+    agent = config.at(url).full_user_agent
+    return None if agent == config.full_user_agent else agent
+
+
+def _excerpt(items: Iterable[T]) -> Excerpt[T]:
+    total, rows = 0, []
+    for total, item in enumerate(items, 1):
+        if total <= _ROWS:
+            rows.append(item)
+    return Excerpt(total, rows)
+
+
+def _outcomes(statuses: Mapping[str, int]) -> dict[str, int]:
+    return {name: sum(statuses.get(status, 0) for status in members) for name, members in _OUTCOMES.items()}
+
+
+def _outcomes_by_run(db: Database, runs: list[dict[str, Any]]) -> dict[int, dict[str, int]]:
+    """Oldest first. By its status, an identical payload is `fetched` and a link to machinery is `blocked`."""
+    others = summaries.identical_revisits_of_others(db, runs[-1]["run"]) if runs else {}
+    found = {}
+    for run in runs[::-1]:
+        counts = found[run["run"]] = _outcomes(run["outcomes"])
+        identical = run["revisits"].get("identical", 0) - others.get(run["run"], 0)
+        machinery = run["fetches_saved"].get("machinery", 0)
+        for source, target, count in (("fetched", "unchanged", identical), ("blocked", "skipped", machinery)):
+            moved = min(max(count, 0), counts[source])
+            counts[source] -= moved
+            counts[target] += moved
+    return found
+
+
+def _changes(db: Database, config: Config, run: int) -> list[tuple[PageChange, list[str]]]:
+    """The first of them come with the start of what differs, for as long as the WARC files can be read."""
+    found, storage = most_notable(db, run, _ROWS), Storage(config)
+    diffs = {}
+    with suppress(CrawlError):
+        for change in found[:_DIFFS]:
+            passages = changes.passages(db, config, storage, change) or []
+            diffs[change] = passages[:_PASSAGES] + (["…"] if passages[_PASSAGES:] else [])
+    return [(change, diffs.get(change, [])) for change in found]
+
+
+def _marked(passage: str) -> Iterator[tuple[str, str]]:
+    """A passage of a diff in pieces, each with the element that it belongs in."""
+    for place, piece in enumerate(re.split(r"\[-(.*?)-\]|\{\+(.*?)\+\}", passage)):
+        if piece:
+            yield ("span", "del", "ins")[place % 3], piece[:_PIECE_LENGTH] + ("…" if piece[_PIECE_LENGTH:] else "")
+
+
+def _bytes(run: dict[str, Any]) -> dict[str, float]:
+    return {"written": run["bytes_written"], "saved": sum(run["bytes_saved"].values())}
+
+
+def _when(moment: float | str) -> str:
+    return (moment if isinstance(moment, str) else text.iso_seconds(moment))[:16].replace("T", " ")
+
+
+def _shown(value: object) -> object:
+    """Escaping keeps markup out. This keeps out what would reorder or hide text."""
+    return text.printable(value) if isinstance(value, str) and not isinstance(value, Markup) else value

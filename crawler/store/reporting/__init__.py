@@ -1,0 +1,1 @@
+"""The queries of the commands that only read."""

@@ -1,0 +1,135 @@
+"""Questions about the crawl as a whole: its URLs by status, due time, host and site, its files and its rules."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import chain
+from typing import NamedTuple
+
+from crawler.parse.link import Hint, Kind
+from crawler.store.crawling.due import due_from
+from crawler.store.database import Database, marks
+from crawler.store.reporting.counting import count_by, count_plainly
+from crawler.store.rows import FELL_BACK, Rule, Status
+from crawler.store.store import SELECT_RULES, read_meta
+
+# The https form of a seed with no scheme is no failure while its http form stands in for it.
+STANDS = f"(bare <> {FELL_BACK} OR fetched_at IS NOT NULL)"
+FAILING = f"status IN ('{Status.RETRY}', '{Status.GONE}') AND {STANDS}"
+_RESTING = ("counted_from", "wait", "epoch", "status", "kind")  # as the index urls_resting begins
+
+
+class Census(NamedTuple):
+    statuses: dict[str, int]  # of the URLs in the crawl, the commonest first
+    dropped: int  # URLs that are no longer in it
+    due: list[int]  # by each of the moments that were asked for
+    next_at: float | None  # of the URLs that are not due at the first of them
+
+
+class FailingHost(NamedTuple):
+    url: str  # any of its URLs
+    failing: int
+    urls: int
+    reason: str | None  # the commonest
+
+
+def in_crawl(db: Database) -> str:
+    """The condition for a URL that the seeds lead to, for the queries of this package."""
+    return f"epoch >= {int(read_meta(db, 'epoch', 0))} AND kind <> {Kind.ROBOTS.value}"
+
+
+def census(db: Database, moments: list[float]) -> Census:
+    """The first moment is now."""
+    resting = count_by(db, "urls_resting", "queued IS NULL", _RESTING)
+    at_once = count_by(db, "urls_waiting", "queued IS NOT NULL", _RESTING[2:])
+    if db.query("SELECT 1 FROM refetches LIMIT 1"):
+        asked_for = count_plainly(db, "queued IS NULL AND key IN (SELECT key FROM refetches)", _RESTING)
+        resting -= asked_for
+        for group, count in asked_for.items():
+            at_once[group[2:]] += count
+    current, statuses, dropped = read_meta(db, "epoch", 0), Counter[str](), 0
+    due, later = [0] * len(moments), []
+    groups = chain(resting.items(), (((None, None, *group), count) for group, count in at_once.items()))
+    for (since, wait, epoch, status, kind), count in groups:
+        if kind != Kind.ROBOTS and epoch < current:
+            dropped += count
+        elif kind != Kind.ROBOTS:
+            statuses[status] += count
+            # A blocked URL that comes due is looked at again, and most likely not fetched.
+            if kind != Kind.REQUESTED and (status != Status.BLOCKED or wait is None):
+                moment = due_from(since, wait, moments[0])
+                due = [total + count * (moment <= each) for total, each in zip(due, moments, strict=True)]
+                later += [since + wait] if moment > moments[0] else []
+    commonest = sorted(statuses.items(), key=lambda item: (-item[1], item[0]))
+    return Census(dict(commonest), dropped, due, min(later, default=None))
+
+
+def files_by_state(db: Database) -> dict[str, tuple[int, int]]:
+    """How many WARC files there are in each state, and their bytes."""
+    rows = db.query("SELECT state, COUNT(*), SUM(length) FROM files WHERE length > 0 GROUP BY 1")
+    return {state: (count, int(size)) for state, count, size in rows}
+
+
+def worst_hosts(db: Database, limit: int) -> list[FailingHost]:
+    """Each statement is cut to fit an index."""
+    active = in_crawl(db)
+    failing = f"FROM urls WHERE {FAILING} AND {active}"
+    worst = db.query(
+        f"SELECT origin, (SELECT url {failing} AND origin = hosts.origin LIMIT 1), failures"
+        f" FROM (SELECT origin, COUNT(*) AS failures {failing} GROUP BY origin) AS hosts ORDER BY 3 DESC, 2 LIMIT ?",
+        [limit],
+    )
+    origins, totals = [origin for origin, *_ in worst], Counter[int]()
+    for state in ("queued IS NULL", "queued IS NOT NULL") if worst else ():
+        sql = (
+            f"SELECT origin, COUNT(*) FROM urls WHERE origin IN ({marks(origins)}) AND {state} AND {active} GROUP BY 1"
+        )
+        totals.update(dict(db.query(sql, origins)))
+    reasons: dict[int, str] = {}
+    sql = f"SELECT origin, reason {failing} AND origin IN ({marks(origins)}) AND reason <> '' GROUP BY 1, 2"
+    for origin, reason in db.stream(f"{sql} ORDER BY COUNT(*) DESC, 2", origins) if worst else ():
+        reasons.setdefault(origin, reason)
+    return [FailingHost(url, count, totals[origin], reasons.get(origin)) for origin, url, count in worst]
+
+
+def rules(db: Database, limit: int) -> list[Rule]:
+    """Those that skipped most come first."""
+    sql = f"{SELECT_RULES} ORDER BY skipped DESC, pairs DESC, site, path, parameter LIMIT ?"
+    return [Rule(*row) for row in db.query(sql, [limit])]
+
+
+def statuses_by_origin(db: Database) -> Iterator[tuple[int, str, str, int]]:
+    """Site by site: its number, a URL of one origin, a status, and how many of the origin's URLs have that status.
+
+    A URL whose latest capture is a revisit counts as not modified, whether the server said so or sent the same again.
+    A link to machinery counts as `skipped`.
+    """
+    status = (
+        f"CASE WHEN status = '{Status.FETCHED}' AND capture <> original AND truncated IS NULL"
+        f" THEN '{Status.NOT_MODIFIED}' WHEN status = '{Status.BLOCKED}' AND reason LIKE '%(SKIP_MACHINERY)'"
+        " THEN 'skipped' ELSE status END"
+    )
+    return db.stream(
+        f"SELECT site, MIN(url), {status}, COUNT(*)"
+        f" FROM urls WHERE {in_crawl(db)} AND {STANDS} GROUP BY site, origin, 3 ORDER BY site"
+    )
+
+
+def largest_origins(db: Database, least: int, limit: int) -> list[int]:
+    """Those with the most URLs that cost a request."""
+    sql = f"SELECT origin FROM urls WHERE {_costly(db)} GROUP BY 1 HAVING COUNT(*) >= ? ORDER BY COUNT(*) DESC LIMIT ?"
+    return [origin for (origin,) in db.query(sql, [least, limit])]
+
+
+def costly_urls(db: Database, origins: list[int]) -> Iterator[tuple[str, int, int, str | None]]:
+    """Their URLs that cost a request, each with its kind, its payload's size and its canonical: `own` or `other`."""
+    canonical = "CASE WHEN canonical_other IS NOT NULL THEN 'other' WHEN canonical_source > 0 THEN 'own' END"
+    wanted = f"origin IN ({marks(origins)}) AND {_costly(db)}"
+    # Where a requisite redirects, the target is a requisite too, and only its hint says so.
+    kind = f"CASE WHEN hint BETWEEN {Hint.IMAGE.value} AND {Hint.OTHER.value} THEN {Kind.REQUISITE.value} ELSE kind END"
+    sql = f"SELECT url, {kind}, COALESCE(size, 0), {canonical} FROM urls WHERE {wanted}"
+    return db.stream(sql, origins) if origins else iter(())
+
+
+def _costly(db: Database) -> str:
+    skipped = f"status = '{Status.BLOCKED}' OR (status = '{Status.DUPLICATE}' AND fetched_at IS NULL)"
+    return f"{in_crawl(db)} AND NOT ({skipped})"

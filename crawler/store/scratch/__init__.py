@@ -1,0 +1,1 @@
+"""Temporary databases, for commands that must remember more than fits in memory."""
