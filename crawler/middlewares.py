@@ -108,7 +108,14 @@ class _Chained(_Way):
     def __init__(self, crawler: Crawler, size: int, run: Run) -> None:
         super().__init__(crawler, size)
         self._chains = run.chains = Chains(
-            config_of(crawler), run.store, run.share, run.tally, run.frontier, run.explorer, run.recorder, run.settle
+            config_of(crawler),
+            run.store,
+            run.context,
+            run.counters,
+            run.frontier,
+            run.link_follower,
+            run.recorder,
+            run.settle,
         )
 
     def answered(self, request: Request, response: Response | None) -> None:

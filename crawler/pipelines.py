@@ -18,7 +18,7 @@ from crawler.archive.commit.writer import Written
 from crawler.crawl.guest import GuestRun
 from crawler.engine.configured import config_of, is_guest
 from crawler.errors import BadInput
-from crawler.fetch.client import Order
+from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import FetchFault
 from crawler.items import Capture
 from crawler.warc.records import Entry
@@ -40,7 +40,7 @@ class WarcPipeline:
         self.archive = Archive(config := config_of(crawler))
         self.archive.on_recorded, self.archive.on_committed = self._recorded, self._committed
         self.guest_run = GuestRun(config, self.archive) if is_guest(crawler) else None
-        self.on_fetched: Callable[[Request, Order | None, Capture | FetchFault], None] = lambda *_: None
+        self.on_fetched: Callable[[Request, FetchRequest | None, Capture | FetchFault], None] = lambda *_: None
         self._on_their_way: WeakValueDictionary[int, Capture] = WeakValueDictionary()
         self._timer = create_looping_call(self._tend)
         self._closing: asyncio.Future[None] | None = None
@@ -109,14 +109,14 @@ class WarcPipeline:
         if stop.reason:
             raise CloseSpider(FAILED if stop.error else "shutdown")
 
-    def fetched(self, request: Request, order: Order | None, outcome: Capture | FetchFault) -> None:
+    def fetched(self, request: Request, outgoing: FetchRequest | None, outcome: Capture | FetchFault) -> None:
         """The download handler has an answer or a fault, which no middleware has seen yet."""
-        self.on_fetched(request, order, outcome)
+        self.on_fetched(request, outgoing, outcome)
         if isinstance(outcome, Capture):
             self._on_their_way[outcome.serial] = outcome
-        elif self.guest_run and order and order.method == "GET" and not self.archive.stop.reason:
+        elif self.guest_run and outgoing and outgoing.method == "GET" and not self.archive.stop.reason:
             with self.archive.stop:
-                self.guest_run.failed(order.url, str(outcome))
+                self.guest_run.failed(outgoing.url, str(outcome))
 
     def _recorded(self, capture: Capture) -> None:
         signals.send(self._crawler, signals.capture_recorded, capture=capture)

@@ -77,9 +77,9 @@ class Archive:
             self._require_space()
         self.is_open = True
 
-    def begin_run(self, run: int, tally: Counter[str]) -> Recorder:
+    def begin_run(self, run: int, counters: Counter[str]) -> Recorder:
         self.originals.begin_run(run)
-        self._recorder = Recorder(self._config, self.store, self.originals, run, tally, self._write)
+        self._recorder = Recorder(self._config, self.store, self.originals, run, counters, self._write)
         return self._recorder
 
     def add(self, capture: Capture) -> None:

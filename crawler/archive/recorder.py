@@ -36,7 +36,7 @@ class Recorder:
         store: Store,
         originals: Originals,
         run: int,
-        tally: Counter[str],
+        counters: Counter[str],
         write: Callable[[Entry | Conversion], None],
     ) -> None:
         self.on_recorded: Callable[[Recorded], None] = lambda recorded: None
@@ -44,7 +44,7 @@ class Recorder:
         self._store = store
         self._originals = originals
         self._run = run
-        self._tally = tally
+        self._counters = counters
         self._write = write
         self._held = Held(config.crawl_dir / "held", run)
         for row in self.holding():
@@ -82,7 +82,7 @@ class Recorder:
         best, kept = ranking.best(captures), ranking.to_write(self._config.warc_dedup, captures)
         lost = [*(capture.status for capture in captures if capture not in kept), *passed_over]
         if lost or len(kept) > 1:
-            self._tally[f"combinations/{ranking.combination([*lost, *(capture.status for capture in kept)])}"] += 1
+            self._counters[f"combinations/{ranking.combination([*lost, *(capture.status for capture in kept)])}"] += 1
         entries = {capture: self.record(row, capture, lost) for capture in kept}
         recorded = Recorded(row, best, row.last, row.page, row.claim.canonical_other)
         row.last = _last_capture(best, entries.get(best) or entries[kept[0]])
@@ -99,11 +99,11 @@ class Recorder:
         entry = Entry(capture, row.key, self._run, digest, list(lost), self._original_of(row, capture, digest))
         if entry.revisits:
             way = "not_modified" if capture.confirms else "identical"
-            self._tally[f"revisits/{way}"] += 1
-            self._tally[f"saved_bytes/{way}"] += (row.page.size or 0) if capture.confirms else capture.body.size
+            self._counters[f"revisits/{way}"] += 1
+            self._counters[f"saved_bytes/{way}"] += (row.page.size or 0) if capture.confirms else capture.body.size
         elif self._is_shared(capture):
             self._store.batch.payloads[digest] = Payload(digest, entry.id, capture.started_at, row.url)
-        self._tally["records"] += 1
+        self._counters["records"] += 1
         self._write(entry)
         return entry
 
@@ -138,7 +138,7 @@ class Recorder:
             claim.canonical_other = None if best.canonical == row.url else best.canonical
             claim.canonical_conflict = int(best.canonical_conflict)
         if (best.confirms or best.succeeded) and claim.canonical_source:
-            self._tally[f"canonicals/{CANONICAL_SOURCES[claim.canonical_source]}"] += 1
+            self._counters[f"canonicals/{CANONICAL_SOURCES[claim.canonical_source]}"] += 1
 
 
 def payload_digest(capture: Capture) -> bytes:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from crawler.archive.commit.faults import Unreadable
+from crawler.archive.faults import Unreadable
 from crawler.archive.gauge import Track, gauge
 from crawler.archive.storage.storage import Storage
 from crawler.errors import CrawlError

@@ -12,7 +12,7 @@ from crawler.errors import BadInput, CrawlError
 from crawler.report.history import History
 from crawler.report.url.absence import explain
 from crawler.report.url.terminal import comparison_text, for_terminal, url_text
-from crawler.report.url.url_details import dossier, find
+from crawler.report.url.url_details import details_of, find
 
 
 class Command(BaseCommand):
@@ -38,7 +38,7 @@ class Command(BaseCommand):
         with reading(config) as db:
             url, row = find(db, text)
             if not (opts.body or opts.diff):
-                facts = dossier(db, config, row) if row else explain(db, config, url)
+                facts = details_of(db, config, row) if row else explain(db, config, url)
                 print(json.dumps(facts) if opts.json else url_text(facts))
                 return 0 if row else 1
             if row is None:

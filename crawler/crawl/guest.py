@@ -9,7 +9,7 @@ from crawler.archive.archive import Archive
 from crawler.archive.recorder import Recorded
 from crawler.config import Config
 from crawler.crawl import life
-from crawler.crawl.shards import Ledger
+from crawler.crawl.shards import RunCoordinator
 from crawler.fetch.capture import Capture, Role
 from crawler.parse import urls
 from crawler.parse.http import robots
@@ -32,25 +32,25 @@ class GuestRun:
     def _begin(self) -> None:
         """A spider starts from its beginning each time, so a run that was interrupted is not gone on with."""
         db = self._archive.db
-        self._ledger = Ledger(self._config, db, time.time(), Places())
-        self._archive.committer.part = lambda: self._ledger.part(self._run, "busy", self._tally)
+        self._coordinator = RunCoordinator(self._config, db, time.time(), Places())
+        self._archive.committer.part = lambda: self._coordinator.part(self._run, "busy", self._counters)
         if (latest := runs.latest(db)) and latest.ended_at is None:
-            self._record_as(latest.id, self._ledger.tally(latest.id))
+            self._record_as(latest.id, self._coordinator.counters(latest.id))
             self._save()
             db.transaction(lambda: runs.save(db, latest._replace(ended_at=time.time(), ending="budget")))
-        self._record_as(self._ledger.begin_anew(), Counter())
+        self._record_as(self._coordinator.begin_anew(), Counter())
 
-    def _record_as(self, run: int, tally: Counter[str]) -> None:
-        self._run, self._tally = run, tally
-        self._recorder = self._archive.begin_run(run, tally)
+    def _record_as(self, run: int, counters: Counter[str]) -> None:
+        self._run, self._counters = run, counters
+        self._recorder = self._archive.begin_run(run, counters)
         self._recorder.on_recorded = self._recorded
 
     def answered(self, capture: Capture) -> None:
         """Give the capture its role. Any but a whole page may be beaten, as the spider may ask again at any time."""
         row = self._recorder.row_for(capture)
         self._note(row)
-        self._tally["responses"] += 1
-        self._tally["bytes/received"] += len(capture.head.raw) + capture.body.size
+        self._counters["responses"] += 1
+        self._counters["bytes/received"] += len(capture.head.raw) + capture.body.size
         settled = row.timing.run == self._run
         if settled and self._config.warc_dedup == "off":
             self._recorder.record(row, capture)
@@ -72,7 +72,7 @@ class GuestRun:
     def failed(self, url: str, reason: str) -> None:
         row = self._archive.store.get_or_create([url])[url]
         self._note(row)
-        self._tally["requests/failed"] += 1
+        self._counters["requests/failed"] += 1
         if row.timing.run != self._run:
             life.apply(row, life.Event.FAILED, reason)
 
@@ -91,9 +91,9 @@ class GuestRun:
         for row in self._recorder.holding():
             self._recorder.settle(row)
         self._archive.committer.drain()
-        self._ledger.count_outcomes(self._run, self._tally)
+        self._coordinator.count_outcomes(self._run, self._counters)
 
     def _end(self) -> None:
         if self._archive.stop.reason != "fault":
             self._save()
-            self._ledger.end(self._run, 0, "finished", self._tally)
+            self._coordinator.end(self._run, 0, "finished", self._counters)

@@ -8,8 +8,8 @@ from crawler.archive.archive import Archive
 from crawler.config import Config
 from crawler.crawl.run import Run
 from crawler.crawl.seeds.inputs import Inputs
-from crawler.crawl.shards import Ledger
-from crawler.crawl.tasks import Share, Task
+from crawler.crawl.shards import RunCoordinator
+from crawler.crawl.tasks import RunContext, Task
 from crawler.errors import CrawlError
 from crawler.fetch.guard import Guard
 from crawler.fetch.network import Network
@@ -47,9 +47,9 @@ class Job:
 
     def _prepare(self) -> None:
         config, db = self._config, self._archive.db
-        self._ledger = Ledger(config, db, self._started_at, self._places)
+        self._coordinator = RunCoordinator(config, db, self._started_at, self._places)
         self.inputs = Inputs(config, db, self._places)
-        self.inputs.apply(self._ledger.alone())
+        self.inputs.apply(self._coordinator.alone())
         if read_meta(db, "user_agent") != config.full_user_agent:
             commit_meta(db, user_agent=config.full_user_agent)
         self._network.restrict(Guard(config.allowed_networks, self.inputs.seeds.granted))
@@ -61,15 +61,22 @@ class Job:
             self.next_due = due.next_due(db, self.inputs.epoch)
 
     def _begin(self, follow_on: bool) -> None:
-        if begun := self._ledger.begin(self.inputs.epoch, follow_on):
-            row, tally, own = begun
-            share = Share(row.id, self.inputs.epoch, self._config.crawl_shard, self._started_at)
+        if begun := self._coordinator.begin(self.inputs.epoch, follow_on):
+            row, counters, own = begun
+            context = RunContext(row.id, self.inputs.epoch, self._config.crawl_shard, self._started_at)
             self.run = Run(
-                self._config, self._archive, self._network, share, tally, own, self._places, lambda: self.on_ready()
+                self._config,
+                self._archive,
+                self._network,
+                context,
+                counters,
+                own,
+                self._places,
+                lambda: self.on_ready(),
             )
             self.runs.append(row.id)
-            self._state, self._polled_at, self._responses_before = "busy", 0, tally["responses"]
-            left = tally["urls/queued"] - tally["urls/settled"]
+            self._state, self._polled_at, self._responses_before = "busy", 0, counters["responses"]
+            left = counters["urls/queued"] - counters["urls/settled"]
             logger.info("%s run %d: %s URLs are due", "resuming" if row.resumed else "starting", row.id, f"{left:,}")
             self.on_run(self.run)
 
@@ -117,7 +124,7 @@ class Job:
         if sharded and run.busy and time.monotonic() - self._polled_at < 2 * TICK:
             return
         self._polled_at = time.monotonic()
-        run.explorer.take_handovers()
+        run.link_follower.take_handovers()
         waits = run.chains is not None and run.chains.poll()
         state = "busy" if run.busy else "waiting" if waits else "idle"
         changed, self._state = state != self._state, state
@@ -125,17 +132,17 @@ class Job:
             self._archive.committer.pump(now=True)
         if state == "busy" or store.hands_over:
             return
-        others = self._ledger.others_states(store.db, run.share.run)
+        others = self._coordinator.others_states(store.db, run.context.run)
         if "busy" not in others and run.chains and waits:
             run.chains.poll(last=True)
         elif others <= {"idle"}:
             self._end(run, "finished")
-            self._between_runs = runs.was_resumed(self._archive.db, run.share.run)
+            self._between_runs = runs.was_resumed(self._archive.db, run.context.run)
 
     def _watch_outage(self, run: Run) -> None:
         """Hosts that an outage of ours affects wait, and are tried every few seconds."""
         outage, patience = self._network.client.outage, self._config.network_outage_wait
-        if run.tally["responses"] == self._responses_before:
+        if run.counters["responses"] == self._responses_before:
             patience = min(patience, _FIRST_OUTAGE_WAIT)
         if outage and time.monotonic() - outage.since >= patience:
             self._stop.request("halt", _outage_error(outage.cause))
@@ -150,7 +157,7 @@ class Job:
         db = self._archive.db
         with db.exclusively():
             latest = runs.latest(db)
-            if latest and latest.id == self.runs[-1] and latest.ended_at is None and not self._ledger.alone():
+            if latest and latest.id == self.runs[-1] and latest.ended_at is None and not self._coordinator.alone():
                 return
             self._between_runs = False
             if read_meta(db, "epoch", 0) != self.inputs.epoch:
@@ -162,8 +169,8 @@ class Job:
         run.wind_up()
         self._archive.committer.drain()
         self._judge_silence(run)
-        self._ledger.count_outcomes(run.share.run, run.tally, run.intake.count_left())
-        self._ledger.end(run.share.run, run.share.epoch, ending, run.tally)
+        self._coordinator.count_outcomes(run.context.run, run.counters, run.due_queuer.count_left())
+        self._coordinator.end(run.context.run, run.context.epoch, ending, run.counters)
         self.run = None
 
     def _judge_silence(self, run: Run) -> None:
@@ -172,16 +179,18 @@ class Job:
         if (outage := self._network.client.outage) and self._stop.reason:
             self._stop.request("halt", _outage_error(outage.cause))
         elif (
-            health.failing and health.failing.issuperset(self._witnesses) and not self._ledger.responses(run.share.run)
+            health.failing
+            and health.failing.issuperset(self._witnesses)
+            and not self._coordinator.responses(run.context.run)
         ):
             if never_online := health.timed_out and not queue.ever_answered(db):
-                queue.forgive_failures(db, self._config.crawl_shard, run.share.run)
+                queue.forgive_failures(db, self._config.crawl_shard, run.context.run)
             if never_online or health.newly_failing:
                 error = CrawlError("not one server answered: check the network, DNS, the proxy and the seed list")
                 self._stop.request("halt", error)
 
     def _part(self) -> Part | None:
-        return self._ledger.part(self.run.share.run, self._state, self.run.tally) if self.run else None
+        return self._coordinator.part(self.run.context.run, self._state, self.run.counters) if self.run else None
 
     def _finish(self) -> None:
         """The engine has stopped."""
@@ -195,10 +204,10 @@ class Job:
             if run.chains:
                 run.chains.settle_bounces()
             self._archive.committer.drain()
-            self._ledger.count_outcomes(run.share.run, run.tally, run.intake.count_left())
+            self._coordinator.count_outcomes(run.context.run, run.counters, run.due_queuer.count_left())
             self._archive.committer.drain()
         elif self.runs and not reason:
-            self._ledger.await_end()
+            self._coordinator.await_end()
 
 
 def _outage_error(cause: str) -> CrawlError:

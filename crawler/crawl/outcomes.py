@@ -11,8 +11,8 @@ from crawler.crawl.life import Event
 from crawler.crawl.reading import Reading, refresh_in
 from crawler.crawl.recrawl.schedule import Schedule
 from crawler.crawl.scope import reach
-from crawler.crawl.scope.link_follower import Explorer
-from crawler.crawl.tasks import Share
+from crawler.crawl.scope.link_follower import LinkFollower
+from crawler.crawl.tasks import RunContext
 from crawler.parse.content.content import text_hash
 from crawler.parse.link import Kind, Link
 from crawler.store.rows import FELL_BACK, GOOD, Change, Row, Status
@@ -22,12 +22,14 @@ logger = logging.getLogger(__name__)
 
 
 class Outcomes:
-    def __init__(self, config: Config, store: Store, share: Share, tally: Counter[str], explorer: Explorer) -> None:
+    def __init__(
+        self, config: Config, store: Store, context: RunContext, counters: Counter[str], link_follower: LinkFollower
+    ) -> None:
         self._config = config
         self._store = store
-        self._share = share
-        self._tally = tally
-        self._explorer = explorer
+        self._context = context
+        self._counters = counters
+        self._link_follower = link_follower
 
     def recorded(self, recorded: Recorded, reading: Reading | None, note: str | None) -> bool:
         """The URL's best capture is in the archive. Returns whether its content has changed."""
@@ -36,14 +38,14 @@ class Outcomes:
             self._moved_for_good(row, best.started_at)
         event, reason = life.event_of(best)
         self._apply(row, event, note or reason)
-        self._tally["challenged"] += bool(best.challenge)
+        self._counters["challenged"] += bool(best.challenge)
         links = self._take_links(row, reading) if best.succeeded or best.confirms else []
         changed = (best.whole or best.confirms) and self._compare(recorded, reading, was_gone)
         if (before := recorded.last_before.redirect_to) and before != row.last.redirect_to:
-            self._explorer.unlink(row, [before])
+            self._link_follower.unlink(row, [before])
         if (before := recorded.canonical_before) and before != row.claim.canonical_other:
-            self._explorer.unlink(row, [before])
-        self._explorer.follow(row, links)
+            self._link_follower.unlink(row, [before])
+        self._link_follower.follow(row, links)
         self._close(
             row,
             due=best.whole and (bool(reading and reading.skipped) or reach.lacks_links(row, self._config.at(row.url))),
@@ -55,7 +57,7 @@ class Outcomes:
         if host_silent and row.reach.bare and not row.last.fetched_at and event in (Event.FAILED, Event.HOST_FAILED):
             row.reach.bare, event, reason = FELL_BACK, Event.MISSING, f"{reason}; trying http"
         due = event is not None and self._apply(row, event, reason)
-        self._explorer.follow(row, [])
+        self._link_follower.follow(row, [])
         self._close(row, due)
 
     def rendered(self, row: Row, links: list[Link], text: str) -> bool:
@@ -63,7 +65,7 @@ class Outcomes:
         before, row.page.rendered = row.page.rendered, text_hash(text)
         links = [link for link in dict.fromkeys(links) if link.url != row.url and len(link.url) <= reach.MAX_URL_LENGTH]
         stored = self._store.packed_links(row.key + RENDERED)
-        self._explorer.unlink(row, linked_urls(stored).difference(link.url for link in links))
+        self._link_follower.unlink(row, linked_urls(stored).difference(link.url for link in links))
         self._store.put_links(row.key + RENDERED, pack_links(links))
         differs = before != row.page.rendered
         if before:
@@ -72,7 +74,7 @@ class Outcomes:
             schedule = Schedule.of(self._config.at(row.url))
             schedule.adapt(row, changed=row.page.changed_at == row.last.fetched_at)
             row.timing.wait = schedule.wait(row)
-        self._tally["rendered"] += 1
+        self._counters["rendered"] += 1
         self._store.put(row)
         return differs
 
@@ -85,7 +87,7 @@ class Outcomes:
 
     def _moved_for_good(self, row: Row, at: float) -> None:
         self._note_change(row, "gone", at)
-        self._explorer.unlink(row, linked_urls(self._store.packed_links(row.key)))
+        self._link_follower.unlink(row, linked_urls(self._store.packed_links(row.key)))
         row.page.parsed = 0
 
     def _take_links(self, row: Row, reading: Reading | None) -> list[Link] | None:
@@ -93,19 +95,19 @@ class Outcomes:
         page, links = row.page, None
         if reading and reading.shell is not None:
             page.shell = int(reading.shell and reach.is_page(row))
-        self._tally["shells"] += bool(page.shell and self._config.at(row.url).render == "off")
+        self._counters["shells"] += bool(page.shell and self._config.at(row.url).render == "off")
         if reading and reading.packed is not None:
             if reading.packed:
                 self._store.put_links(row.key, reading.packed)
             page.parsed, page.cut, links, refresh = 1, reading.cut, reading.links, reading.refresh
-            self._explorer.unlink(row, reading.dropped)
+            self._link_follower.unlink(row, reading.dropped)
             if row.reach.kind != Kind.SITEMAP and reading.is_html and not reading.is_list:
                 row.reach.sitemap = 0  # a sitemap that the site lacks has redirected to this page
         else:
             stored = page.parsed and reach.wants_links(row, self._config.at(row.url))
-            links = self._explorer.few_links(row) if stored else []
+            links = self._link_follower.few_links(row) if stored else []
             refresh = refresh_in(links or [])
-        self._tally["cut"] += bool(page.cut or row.last.truncated in ("length", "time"))
+        self._counters["cut"] += bool(page.cut or row.last.truncated in ("length", "time"))
         if refresh:
             life.apply(row, Event.REFRESHES, row.reason)
             row.last.redirect_to = refresh
@@ -136,14 +138,14 @@ class Outcomes:
         known = row.page.changed_at == at
         row.page.changed_at = row.page.changed_at if change == "gone" else at
         if not known and reach.is_page(row) and row.status != Status.REDIRECT:
-            self._store.batch.changes[row.key] = Change(self._share.run, row.key, at, change)
-            self._tally[f"changes/{change}"] += 1
+            self._store.batch.changes[row.key] = Change(self._context.run, row.key, at, change)
+            self._counters[f"changes/{change}"] += 1
 
     def _close(self, row: Row, due: bool) -> None:
         """Take the URL off the queue, and set its next fetch."""
         timing = row.timing
-        self._tally["urls/settled"] += timing.queued is not None
-        timing.queued, timing.run, timing.counted_from = None, self._share.run, self._share.process_start
+        self._counters["urls/settled"] += timing.queued is not None
+        timing.queued, timing.run, timing.counted_from = None, self._context.run, self._context.process_start
         timing.wait = 0 if due else Schedule.of(self._config.at(row.url)).wait(row)
         self._store.put(row)
         logger.debug("%s %s %s", row.status, row.url, row.reason or "")

@@ -36,7 +36,7 @@ class RequestFields:
             "Referer": self._referer(row) if config.referer_enabled else None,
         }
         texts |= config.default_request_headers
-        texts.update((name.title(), value) for name, value in task.custom.fields)
+        texts.update((name.title(), value) for name, value in task.script_request.fields)
         fields = {name.encode(): [value.encode()] for name, value in texts.items() if value is not None}
         fields.update(self._validators(task, config))
         if self._credentials and (credentials := self._credentials.get(urls.origin_of(row.url))):

@@ -14,7 +14,7 @@ from crawler.archive.recorder import Recorded
 from crawler.config import Config
 from crawler.crawl.dedup.chains import Chains
 from crawler.crawl.dedup.duplicates import Duplicates
-from crawler.crawl.frontier.due_queuer import Intake
+from crawler.crawl.frontier.due_queuer import DueQueuer
 from crawler.crawl.frontier.frontier import Frontier
 from crawler.crawl.frontier.hosts import Closing, Host
 from crawler.crawl.life import Event
@@ -23,12 +23,12 @@ from crawler.crawl.outcomes import Outcomes
 from crawler.crawl.politeness.health import Health
 from crawler.crawl.politeness.robots_txt import RobotsTxt
 from crawler.crawl.reading import Reader
-from crawler.crawl.scope.link_follower import Explorer
+from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.scope.machinery import Machinery
 from crawler.crawl.scope.screening import Screening, Verdict, is_exempt
-from crawler.crawl.tasks import Custom, Share, State, Task, count_saving
+from crawler.crawl.tasks import RunContext, ScriptRequest, State, Task, count_saving
 from crawler.fetch.capture import Capture, Role
-from crawler.fetch.client import Order
+from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import Abandoned, FetchFault, Outage, ProxyRefused, Refused
 from crawler.fetch.network import Network
 from crawler.parse import urls
@@ -58,47 +58,49 @@ class Run:
         config: Config,
         archive: Archive,
         network: Network,
-        share: Share,
-        tally: Counter[str],
+        context: RunContext,
+        counters: Counter[str],
         due: Due,
         places: queue.Places,
         on_ready: Callable[[], None],
     ) -> None:
-        self.share, self.tally, self.store, self.stop = share, tally, archive.store, archive.stop
+        self.context, self.counters, self.store, self.stop = context, counters, archive.store, archive.stop
         self.chains: Chains | None = None  # without them, a redirect's target is queued like a link's
         self.stages: list[Stage] = []
         self.in_flight: set[Task] = set()
         self._config, store = config, archive.store
         self._on_ready = on_ready
         self._arriving: dict[int, Task] = {}  # by their capture's serial number
-        self.recorder = archive.begin_run(share.run, tally)
+        self.recorder = archive.begin_run(context.run, counters)
         self.recorder.on_recorded, archive.on_added = self._recorded, self._added
-        self.frontier = Frontier(config, store, share, tally, places, network, self, on_ready)
-        self.intake = Intake(store, share, tally, self.frontier, due)
-        self.explorer = Explorer(config, store, share, self.frontier.add)
-        self.health = Health(config, self.frontier, tally)
+        self.frontier = Frontier(config, store, context, counters, places, network, self, on_ready)
+        self.due_queuer = DueQueuer(store, context, counters, self.frontier, due)
+        self.link_follower = LinkFollower(config, store, context, self.frontier.add)
+        self.health = Health(config, self.frontier, counters)
         self.reader = Reader(config, store, archive.originals, archive.stop)
-        self.explorer.read_archived = self.reader.read_archived
-        self._robots = RobotsTxt(config, store, share, self.frontier)
+        self.link_follower.read_archived = self.reader.read_archived
+        self._robots = RobotsTxt(config, store, context, self.frontier)
         self._machinery = Machinery(store)
-        spent = queue.discovered_by_site(store.db, share.run) if tally["urls/settled"] else {}
+        spent = queue.discovered_by_site(store.db, context.run) if counters["urls/settled"] else {}
         self._screening = Screening(config, self._machinery, network.cookies.logged_in, spent)
-        self._outcomes = Outcomes(config, store, share, tally, self.explorer)
-        self._duplicates = Duplicates(config, store, share, tally, archive.originals, self.explorer, self.frontier.add)
-        self._loader = Loader(store, share, archive.originals, self.explorer, self.frontier)
+        self._outcomes = Outcomes(config, store, context, counters, self.link_follower)
+        self._duplicates = Duplicates(
+            config, store, context, counters, archive.originals, self.link_follower, self.frontier.add
+        )
+        self._loader = Loader(store, context, archive.originals, self.link_follower, self.frontier)
 
     @property
     def busy(self) -> bool:
-        queueing = self.intake.busy or self.explorer.busy
+        queueing = self.due_queuer.busy or self.link_follower.busy
         return queueing or not self.frontier.empty or any(stage.busy for stage in self.stages)
 
     @property
     def can_fill_queue(self) -> bool:
-        return self.explorer.has_backlog or self.intake.is_wanted
+        return self.link_follower.has_backlog or self.due_queuer.is_wanted
 
     def fill_queue(self) -> None:
         """By one slice."""
-        self.explorer.work() if self.explorer.has_backlog else self.intake.work()
+        self.link_follower.work() if self.link_follower.has_backlog else self.due_queuer.work()
 
     def next_task(self) -> Task | None:
         if task := self.frontier.next_task():
@@ -113,7 +115,7 @@ class Run:
         if refusal and refusal.verdict is Verdict.LATER:
             self._leave(task, refusal.reason)
         elif refusal:
-            self.tally["saved/machinery"] += refusal.verdict is Verdict.MACHINERY
+            self.counters["saved/machinery"] += refusal.verdict is Verdict.MACHINERY
             self.settle(task, Event.FORBIDDEN, refusal.reason)
         elif not (is_exempt(task) or task.chain) and (reason := self._duplicates.skips(task.row)):
             self.settle(task, Event.COPIES, reason)
@@ -152,8 +154,8 @@ class Run:
 
     # Straight from the download handler.
 
-    def answered(self, task: Task, order: Order, capture: Capture) -> None:
-        self.health.answered(self.frontier.host_of(task.row), order, capture, is_page=not task.searches)
+    def answered(self, task: Task, outgoing: FetchRequest, capture: Capture) -> None:
+        self.health.answered(self.frontier.host_of(task.row), outgoing, capture, is_page=not task.searches)
         broke_off = capture.truncated == "disconnect" and not capture.redirect_to
         worth_retry = (capture.status in _RETRIED or broke_off) and not capture.challenge
         task.capture, task.retry_in, task.follows = capture, self._retry_delay(task) if worth_retry else None, False
@@ -163,18 +165,18 @@ class Run:
             capture.confirmed_type = last.content_type  # a 304 tells no media type, and an error's is not the page's
         self._arriving[capture.serial] = task
 
-    def failed(self, task: Task, order: Order | None, fault: FetchFault) -> None:
+    def failed(self, task: Task, outgoing: FetchRequest | None, fault: FetchFault) -> None:
         host = self._release(task)
         if isinstance(fault, Abandoned):
             return
         if isinstance(fault, Refused):
             self._refuse_address(task, fault)
-        elif isinstance(fault, Outage) and task.custom.method == "GET":  # the job ends the run if it lasts
+        elif isinstance(fault, Outage) and task.script_request.method == "GET":  # the job ends the run if it lasts
             task.attempts, host.located = task.attempts - 1, False
             host.pace.pause(_OUTAGE_PAUSE)
             self.frontier.retry(task, _OUTAGE_PAUSE)
         else:
-            self.health.failed(host, order, fault)
+            self.health.failed(host, outgoing, fault)
             if not self.frontier.is_closed(host) and (delay := self._retry_delay(task)) is not None:
                 self._retry(task, delay)
                 return
@@ -187,11 +189,11 @@ class Run:
     def _retry_delay(self, task: Task) -> float | None:
         config = self._config.at(task.row.url)
         delay: float = config.retry_backoff * 2 ** (task.attempts - 1)
-        allowed = config.retry_enabled and task.attempts <= config.retry_times and task.custom.method == "GET"
+        allowed = config.retry_enabled and task.attempts <= config.retry_times and task.script_request.method == "GET"
         return delay if allowed and delay <= config.max_host_wait else None
 
     def _retry(self, task: Task, delay: float) -> None:
-        self.tally["requests/retried"] += 1
+        self.counters["requests/retried"] += 1
         self.frontier.retry(task, delay)
 
     def _release(self, task: Task) -> Host:
@@ -209,7 +211,7 @@ class Run:
         read = task.reading and task.reading.at == best.started_at
         reading = task.reading if read else self.reader.read_now(row, best)
         if task.serves_twice:
-            count_saving(self.tally, "redirects", best.body.size)
+            count_saving(self.counters, "redirects", best.body.size)
         if reading and reading.packed is not None and reading.is_html:
             self._machinery.learn(row, reading.noindex)
         was_duplicate = row.status == Status.DUPLICATE
@@ -246,7 +248,7 @@ class Run:
                 self._robots.answered(task, task.capture)
             self._robots.failed(task, f"robots.txt cannot be fetched: {reason}")
             if task.capture and task.capture.redirect_to and not task.extra and self._config.redirect_enabled:
-                self.explorer.offer(task.row, [Link(Kind.REDIRECT, task.capture.redirect_to)])
+                self.link_follower.offer(task.row, [Link(Kind.REDIRECT, task.capture.redirect_to)])
             self.settle(task, Event.FORBIDDEN, f"not archived: {reason}")
 
     def ask_again(self, task: Task) -> None:
@@ -273,7 +275,7 @@ class Run:
     def _leave(self, task: Task, reason: str) -> None:
         """The URL stays in the store's queue, and goes first in a later run."""
         if not task.extra:
-            self.tally["urls/settled"] += 1
+            self.counters["urls/settled"] += 1
             task.row.reason = reason
             self.store.put(task.row)
         self._end(task)
@@ -299,7 +301,7 @@ class Run:
             if (
                 row.timing.queued
             ):  # it may never end; as a leftover it would go first, and hold up its host, in every run
-                row.timing.queued, row.timing.wait, row.timing.run = None, None, self.share.run
+                row.timing.queued, row.timing.wait, row.timing.run = None, None, self.context.run
                 row.reason = "cut off by the end of the run"
                 self.store.put(row)
 
@@ -308,7 +310,7 @@ class Run:
     def add_stage(self, stage: Stage) -> None:
         self.stages.append(stage)
         for row in (
-            queue.unrendered_pages(self.store, self.share.shard, self.share.run) if self.tally["records"] else ()
+            queue.unrendered_pages(self.store, self.context.shard, self.context.run) if self.counters["records"] else ()
         ):
             stage.settled(row, None)
 
@@ -322,7 +324,7 @@ class Run:
         fields: Sequence[tuple[str, str]] = (),
     ) -> Capture | None:
         """What a page asks for, one hop at a time. None if it is refused or fails."""
-        answer = self._loader.load(page, url, hint, Custom(method, body, tuple(fields)))
+        answer = self._loader.load(page, url, hint, ScriptRequest(method, body, tuple(fields)))
         self._on_ready()
         return await answer
 
@@ -331,7 +333,7 @@ class Run:
         differs = self._outcomes.rendered(row, links, text)
         if differs or not row.page.rendering:
             self.recorder.record_rendering(row, text)
-        self.explorer.follow(row)
+        self.link_follower.follow(row)
         if row.timing.queued is None:
             self._duplicates.review(row, differs)
         self._on_ready()

@@ -22,7 +22,7 @@ _SHORT_HISTORY = 100_000  # captures
 _GROWTH = 0.05
 
 
-class Ledger:
+class RunCoordinator:
     def __init__(self, config: Config, db: Database, process_start: float, places: queue.Places) -> None:
         self._config = config
         self._shard = config.crawl_shard
@@ -36,7 +36,7 @@ class Ledger:
     def _parts(self, run: int) -> dict[int, Part]:
         return {part.shard: part for part in runs.parts(self._db, run) if part.shards == self._shard.of}
 
-    def tally(self, run: int) -> Counter[str]:
+    def counters(self, run: int) -> Counter[str]:
         """What this shard has counted in the run so far."""
         mine = self._parts(run).get(self._shard.number)
         return Counter(json.loads(mine.tally) if mine else {})
@@ -52,7 +52,7 @@ class Ledger:
         """Join the open run or start one, and queue what is due. None if there is nothing to do."""
         db, shard, latest = self._db, self._shard, runs.latest(self._db)
         run = self._run_to_join(latest, follow_on) or self._next_run(latest)
-        joins, tally = latest is not None and run.id == latest.id, self.tally(run.id)
+        joins, counters = latest is not None and run.id == latest.id, self.counters(run.id)
         place, own = self._places.next(due.PLACES), due.Due(shard, run.id, epoch, self._process_start)
 
         def work() -> bool:
@@ -66,14 +66,14 @@ class Ledger:
             if joins and latest and latest.shards != shard.of:
                 self._retire_parts(run.id)
             if wanted or joins:
-                self._enter(run, tally)
+                self._enter(run, counters)
             return wanted or joins
 
         if not db.transaction(work):
             return None
         db.still_mine(lambda: self._is_mine(run.id))
         self._joined_at, self._missing_since = time.time(), {}
-        return run, tally, own
+        return run, counters, own
 
     def begin_anew(self) -> int:
         """Start a run with nothing queued."""
@@ -96,9 +96,9 @@ class Ledger:
     def _next_run(self, latest: RunRow | None) -> RunRow:
         return RunRow(latest.id + 1 if latest else 1, time.time(), None, None, self._shard.of, 0)
 
-    def _enter(self, run: RunRow, tally: Counter[str]) -> None:
+    def _enter(self, run: RunRow, counters: Counter[str]) -> None:
         runs.save(self._db, run)
-        runs.save_part(self._db, self.part(run.id, "busy", tally))
+        runs.save_part(self._db, self.part(run.id, "busy", counters))
 
     def _retire_parts(self, run: int) -> None:
         """The shard count changed within the run. The new shards count all its URLs, so the old ones must not."""
@@ -112,8 +112,8 @@ class Ledger:
         counts = {shard.of for shard in self._db.live_shards()} | ({latest.shards} if latest else set())
         return counts <= {self._shard.of} and not runs.taken_by_another(self._db, self._shard, run, self._token)
 
-    def part(self, run: int, state: str, tally: Counter[str]) -> Part:
-        return Part(run, self._shard.number, self._shard.of, self._token, state, json.dumps(+tally))
+    def part(self, run: int, state: str, counters: Counter[str]) -> Part:
+        return Part(run, self._shard.number, self._shard.of, self._token, state, json.dumps(+counters))
 
     def others_states(self, reader: Database, run: int) -> set[str]:
         """Of the shards that can still hand over work. One that is missing counts as busy for a while."""
@@ -133,19 +133,19 @@ class Ledger:
                 states.add("busy" if now - since < self._config.shard_wait else "idle")
         return states
 
-    def count_outcomes(self, run: int, tally: Counter[str], unqueued: int = 0) -> None:
+    def count_outcomes(self, run: int, counters: Counter[str], unqueued: int = 0) -> None:
         """Once all is committed: put this shard's URLs by status into its tally."""
-        kept = _without_outcomes(tally)
-        tally.clear()
-        tally.update(kept | {f"outcomes/{name}": n for name, n in runs.outcomes(self._db, run, self._shard).items()})
-        tally["outcomes/left"] += unqueued
+        kept = _without_outcomes(counters)
+        counters.clear()
+        counters.update(kept | {f"outcomes/{name}": n for name, n in runs.outcomes(self._db, run, self._shard).items()})
+        counters["outcomes/left"] += unqueued
 
-    def end(self, run: int, epoch: int, ending: str, tally: Counter[str]) -> None:
+    def end(self, run: int, epoch: int, ending: str, counters: Counter[str]) -> None:
         """This shard is done. The last one ends the run, unless a killed shard's share is still to be taken up."""
         db = self._db
 
         def work() -> bool:
-            runs.save_part(db, self.part(run, "done", tally))
+            runs.save_part(db, self.part(run, "done", counters))
             runs.note_ending(db, run, ending)
             unfinished = any(part.state != "done" for part in self._parts(run).values())
             if last := self.alone() and (not unfinished or runs.was_resumed(db, run)):
@@ -178,5 +178,5 @@ class Ledger:
         return sum(json.loads(part.tally).get("responses", 0) for part in runs.parts(self._db, run))
 
 
-def _without_outcomes(tally: dict[str, int]) -> dict[str, int]:
-    return {name: count for name, count in tally.items() if not name.startswith("outcomes/")}
+def _without_outcomes(counters: dict[str, int]) -> dict[str, int]:
+    return {name: count for name, count in counters.items() if not name.startswith("outcomes/")}

@@ -23,7 +23,7 @@ class State(Enum):
     DONE = auto()
 
 
-class Custom(NamedTuple):
+class ScriptRequest(NamedTuple):
     """What a page's script asks for, beyond a URL."""
 
     method: str = "GET"
@@ -39,7 +39,7 @@ class Task:
     state: State = State.READY
     screened: bool = False
     conditional: bool = False
-    custom: Custom = Custom()
+    script_request: ScriptRequest = ScriptRequest()
     sent: int = 0  # its requests so far
     attempts: int = 0  # those that count as tries of this answer
     capture: Capture | None = None  # the answer that is on its way to the archive
@@ -71,7 +71,7 @@ class RulesSearch:
     redirects: int = 0
 
 
-class Share(NamedTuple):
+class RunContext(NamedTuple):
     """Which run this is, and which URLs are this process's to deal with."""
 
     run: int  # 0 while the store is being prepared
@@ -92,6 +92,6 @@ class Share(NamedTuple):
         return bool(self.run) and row.timing.run == self.run
 
 
-def count_saving(tally: Counter[str], mechanism: str, size: int | None, fetches: int = 1) -> None:
-    tally[f"saved/{mechanism}"] += fetches
-    tally[f"saved_bytes/{mechanism}"] += fetches * (size or 0)
+def count_saving(counters: Counter[str], mechanism: str, size: int | None, fetches: int = 1) -> None:
+    counters[f"saved/{mechanism}"] += fetches
+    counters[f"saved_bytes/{mechanism}"] += fetches * (size or 0)

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from itertools import groupby
 from typing import NamedTuple
 
-from crawler.archive.commit.faults import Unreadable
+from crawler.archive.faults import Unreadable
 from crawler.archive.storage.storage import Storage
 from crawler.config import Config
 from crawler.crawl.scope.reach import is_page

@@ -42,7 +42,7 @@ class Dataset:
         self._scratch = scratch
         self._files: dict[str, File] = {}
         self._listed = 0
-        self._tally: Counter[str] = Counter()
+        self._counters: Counter[str] = Counter()
         self._first_fault: Missing | None = None
 
     def list_pages(self, db: Database, host: str | None, since: float | None) -> None:
@@ -63,39 +63,41 @@ class Dataset:
             if isinstance(result, Missing):
                 self._note(result)
             elif result is not None:
-                self._tally["cut"] += not result.whole
+                self._counters["cut"] += not result.whole
                 if result.page:
                     self._scratch.add(result.page)
                 else:
-                    self._tally["empty"] += 1
+                    self._counters["empty"] += 1
 
     def records(self, keep_opted_out: bool) -> Iterator[dict[str, Any]]:
         """Nothing shows which of a text's URLs is its owner's, so a wish under any of them holds for the text."""
         count = self._scratch.group()
         for text in track(self._scratch.in_url_order(), count, "text"):
             if text.withheld or (text.opt_outs and not keep_opted_out):
-                self._tally["withheld" if text.withheld else "opted out"] += text.pages
+                self._counters["withheld" if text.withheld else "opted out"] += text.pages
                 continue
-            self._tally.update({"written": 1, "copies": text.pages - 1, "kept": bool(text.opt_outs)})
+            self._counters.update({"written": 1, "copies": text.pages - 1, "kept": bool(text.opt_outs)})
             values = json.loads(zlib.decompress(text.details)) | {"id": text.id, "opt_outs": text.opt_outs}
             yield {key: values[key] for key in COLUMNS}
 
     def _note(self, fault: Missing) -> None:
-        self._tally["unreadable"] += 1
+        self._counters["unreadable"] += 1
         self._first_fault = self._first_fault or fault
 
     def summary(self) -> Iterator[str]:
-        tally = self._tally
-        kept = f", of which {tally['kept']:,} opted out" if tally["kept"] else ""
-        yield f"Wrote {counted(tally['written'], 'text')}{kept}"
-        yield from (f"Left out {counted(tally[name], 'page')} {why}" for name, why in _LEFT_OUT.items() if tally[name])
-        if tally["cut"]:
-            yield f"Read only the start of {counted(tally['cut'], 'page')}: over PARSE_MAX_SIZE, or badly formed"
+        counters = self._counters
+        kept = f", of which {counters['kept']:,} opted out" if counters["kept"] else ""
+        yield f"Wrote {counted(counters['written'], 'text')}{kept}"
+        yield from (
+            f"Left out {counted(counters[name], 'page')} {why}" for name, why in _LEFT_OUT.items() if counters[name]
+        )
+        if counters["cut"]:
+            yield f"Read only the start of {counted(counters['cut'], 'page')}: over PARSE_MAX_SIZE, or badly formed"
 
     @property
     def fault(self) -> str | None:
         """Why the dataset lacks pages that it should have."""
         if self._first_fault is None:
             return None
-        pages = counted(self._tally["unreadable"], "page")
+        pages = counted(self._counters["unreadable"], "page")
         return f"left out {pages} that could not be read (`verify` checks the archive); the first: {self._first_fault}"

@@ -64,7 +64,7 @@ class CoreStatsOnceOpen(CoreStats):
 class Progress:
     def __init__(self, crawler: Crawler) -> None:
         self._progress = RunProgress(config_of(crawler).logstats_interval)
-        self._timer = create_looping_call(lambda: self._progress.show(self._run.tally))
+        self._timer = create_looping_call(lambda: self._progress.show(self._run.counters))
         crawler.signals.connect(self._start, signals.run_started)
         crawler.signals.connect(self._stop, scrapy_signals.spider_closed)
 

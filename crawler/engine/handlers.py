@@ -20,7 +20,7 @@ from crawler.crawl.tasks import Task
 from crawler.engine import meta
 from crawler.engine.configured import config_of, is_guest
 from crawler.errors import BadInput
-from crawler.fetch.client import Order
+from crawler.fetch.client import FetchRequest
 from crawler.fetch.cookies import Cookies
 from crawler.fetch.dial import CannotConnect
 from crawler.fetch.faults import Abandoned, FetchFault, NoSuchName, Refused
@@ -96,15 +96,15 @@ class ArchivingHandler:
 
     async def download_request(self, request: Request) -> Response:
         task: Task | None = request.meta.get(meta.TASK)
-        order: Order | None = None
+        outgoing: FetchRequest | None = None
         request.meta.pop(meta.CAPTURE, None)
         try:
-            capture = request.meta[meta.CAPTURE] = await self._fetch(order := self._order(request, task), task)
+            capture = request.meta[meta.CAPTURE] = await self._fetch(outgoing := self._outgoing(request, task), task)
         except FetchFault as fault:
-            self._pipeline.fetched(request, order, fault)
+            self._pipeline.fetched(request, outgoing, fault)
             raise fault if task else _as_scrapy_has_it(fault) from None
-        self._pipeline.fetched(request, order, capture)
-        request.meta["download_latency"] = order.latency
+        self._pipeline.fetched(request, outgoing, capture)
+        request.meta["download_latency"] = outgoing.latency
         if not task:
             return whole_or_error(self._crawler, request, capture)
         if capture.body.in_memory or not self._has_readers:
@@ -116,9 +116,9 @@ class ArchivingHandler:
     async def close(self) -> None:
         self._network.client.abandon()
 
-    async def _fetch(self, order: Order, task: Task | None) -> Capture:
+    async def _fetch(self, outgoing: FetchRequest, task: Task | None) -> Capture:
         try:
-            capture = await self._network.fetch(order)
+            capture = await self._network.fetch(outgoing)
         except OSError:
             with self._stop:  # the body found no room on the disk
                 raise
@@ -131,9 +131,9 @@ class ArchivingHandler:
             await asyncio.to_thread(payload_digest, capture)
         return capture
 
-    def _order(self, request: Request, task: Task | None) -> Order:
+    def _outgoing(self, request: Request, task: Task | None) -> FetchRequest:
         url = task.row.url if task else urls.normalize(request.url)
-        if url is None or (task and request.method != task.custom.method):
+        if url is None or (task and request.method != task.script_request.method):
             raise Refused("only http and https URLs are fetched, and a middleware cannot change a request's method")
         if not task and self._config.withholds(url):
             raise exceptions.IgnoreRequest(f"{url} is withheld (WITHHOLD)")
@@ -147,7 +147,7 @@ class ArchivingHandler:
             size, timeout = 4 * robots.MAX_BYTES, min(timeout, _ROBOTS_TIMEOUT)
         fields = [(name, value) for name, values in given.items() for value in values]
         proxy, login = self._proxy(request, url, login)
-        return Order(url, fields, size, timeout, proxy, login, method=request.method, body=request.body)
+        return FetchRequest(url, fields, size, timeout, proxy, login, method=request.method, body=request.body)
 
     def _cookies(self, task: Task) -> bytes | None:
         # A chain's own cookies come first: another chain may have overwritten them since.

@@ -18,7 +18,7 @@ from crawler.crawl.tasks import Task
 from crawler.engine import meta
 from crawler.engine.configured import config_of
 from crawler.engine.handlers import network_of
-from crawler.fetch.client import Order
+from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import FetchFault
 from crawler.items import Capture
 from crawler.parse import urls
@@ -95,8 +95,8 @@ class FrontierScheduler(BaseScheduler):
             return request
         request = Request(
             task.row.url,
-            method=task.custom.method,
-            body=task.custom.body,
+            method=task.script_request.method,
+            body=task.script_request.body,
             meta={"verbatim_url": True, meta.TASK: task, meta.SENT: task.sent, meta.FOR_RULES: bool(task.searches)},
             dont_filter=True,
             errback=getattr(self._spider, "failed", None),
@@ -104,15 +104,15 @@ class FrontierScheduler(BaseScheduler):
         dict.update(request.headers, self._fields.of(task))
         return request
 
-    def _exchange_ended(self, request: Request, order: Order | None, outcome: Capture | FetchFault) -> None:
+    def _exchange_ended(self, request: Request, outgoing: FetchRequest | None, outcome: Capture | FetchFault) -> None:
         task, run = request.meta.get(meta.TASK), self.job.run
         if not (task and run and task in run.in_flight):
             return
         with self._stop:
             if isinstance(outcome, FetchFault):
-                run.failed(task, order, outcome)
-            elif order:
-                run.answered(task, order, outcome)
+                run.failed(task, outgoing, outcome)
+            elif outgoing:
+                run.answered(task, outgoing, outcome)
 
     def enqueue_request(self, request: Request) -> bool:
         """Takes only the requests that a user's middleware returns in place of one of ours."""
@@ -123,7 +123,7 @@ class FrontierScheduler(BaseScheduler):
         request.meta.pop(meta.CAPTURE, None)
         with self._stop:
             if url != task.row.url:  # a record is always of the URL that was asked for
-                run.explorer.offer(task.row, [Link(Kind.REDIRECT, url)] if url else [])
+                run.link_follower.offer(task.row, [Link(Kind.REDIRECT, url)] if url else [])
                 self._end(run, task, f"a downloader middleware replaced it with {url}")
             elif task.capture:
                 self._send_again[task] = request

@@ -14,12 +14,12 @@ from crawler.fetch.connector import Connector, Route
 from crawler.fetch.faults import Abandoned, FetchFault, Outage, ProxyRefused, Silent
 from crawler.fetch.guard import Guard
 from crawler.fetch.outage import Downtime, Outages
-from crawler.fetch.request import Order, head_of, masked
+from crawler.fetch.request import FetchRequest, head_of, masked
 from crawler.fetch.resolver import Resolver
 from crawler.fetch.response import ResponseReader
 from crawler.parse import urls
 
-__all__ = ["Client", "Order"]
+__all__ = ["Client", "FetchRequest"]
 
 _IDLE_CONNECTIONS = 1024
 _IDLE_SECONDS = 30
@@ -36,7 +36,7 @@ class Client:
         self._idle_order: OrderedDict[Connection, Route] = OrderedDict()
         self._max_idle = _room_for_idle(config.concurrent_requests)
         self._sloppy: LRUCache[str, bool] = LRUCache(10_000)  # these origins leave stray bytes on a connection
-        self._busy: dict[Connection, tuple[float, Order]] = {}  # since when, and with what
+        self._busy: dict[Connection, tuple[float, FetchRequest]] = {}  # since when, and with what
 
     @property
     def outage(self) -> Downtime | None:
@@ -45,46 +45,48 @@ class Client:
 
     def remember(self, origins: list[str]) -> None:
         """Take a few origins that answered in earlier runs as witnesses of whether our own side works."""
-        self._outages.witnesses.remember(origins)
+        self._outages.known_good.remember(origins)
 
-    async def fetch(self, order: Order) -> Capture:
+    async def fetch(self, outgoing: FetchRequest) -> Capture:
         """Raises FetchFault, or OSError if the body cannot be spooled."""
-        route = urls.origin_of(order.url), order.proxy, order.proxy_credentials
+        route = urls.origin_of(outgoing.url), outgoing.proxy, outgoing.proxy_credentials
         started_at, began = time.time(), time.monotonic()
-        request = head_of(order, route[0])
-        if order.repeatable and (connection := self._take_idle(route)):
+        request = head_of(outgoing, route[0])
+        if outgoing.repeatable and (connection := self._take_idle(route)):
             # The server may have closed it just now, or left bytes on it. A new one settles any doubt.
             try:
-                reader = await self._exchange(connection, order, request, began)
+                reader = await self._exchange(connection, outgoing, request, began)
             except FetchFault as fault:
-                if isinstance(fault, Abandoned | Outage) or time.monotonic() - began >= order.timeout:
+                if isinstance(fault, Abandoned | Outage) or time.monotonic() - began >= outgoing.timeout:
                     raise
             else:
                 if not connection.dirty and reader.head and reader.head.status != 408:
-                    return self._capture(connection, route, reader, request, started_at, began, order)
+                    return self._capture(connection, route, reader, request, started_at, began, outgoing)
             connection.drop()
             if connection.received:
                 self._sloppy[route[0]] = True
             began = time.monotonic()
-        connection = await self._connector.connect(route, min(order.timeout, self._config.download_idle_timeout))
-        reader = await self._exchange(connection, order, request, began)
-        return self._capture(connection, route, reader, request, started_at, began, order)
+        connection = await self._connector.connect(route, min(outgoing.timeout, self._config.download_idle_timeout))
+        reader = await self._exchange(connection, outgoing, request, began)
+        return self._capture(connection, route, reader, request, started_at, began, outgoing)
 
-    async def _exchange(self, connection: Connection, order: Order, request: bytes, began: float) -> ResponseReader:
+    async def _exchange(
+        self, connection: Connection, outgoing: FetchRequest, request: bytes, began: float
+    ) -> ResponseReader:
         config = self._config
         reader = ResponseReader(
             config.download_max_head_size,
-            order.max_size,
+            outgoing.max_size,
             config.crawl_dir,
             config.warc_keep_chunking,
-            bodiless=order.method == "HEAD",
+            bodiless=outgoing.method == "HEAD",
         )
         if self._connector.abandoned:
             connection.drop()
             raise Abandoned
-        answered = connection.exchange(request + order.body, reader)
-        order.sent_at = time.monotonic()  # after the write, so that a stall can only lengthen the host's delay
-        self._busy[connection] = began, order
+        answered = connection.exchange(request + outgoing.body, reader)
+        outgoing.sent_at = time.monotonic()  # after the write, so that a stall can only lengthen the host's delay
+        self._busy[connection] = began, outgoing
         try:
             await answered
         except Silent as fault:
@@ -94,12 +96,14 @@ class Client:
             raise
         else:
             if reader.truncated != "time":
-                self._outages.heard(order.proxy)
+                self._outages.heard(outgoing.proxy)
             return reader
         finally:
             del self._busy[connection]
-            order.latency = (connection.first_byte_at if connection.received else time.monotonic()) - order.sent_at
-        raise await self._connector.blame_silence(urls.host_of(order.url), connection, silence, began)
+            outgoing.latency = (
+                connection.first_byte_at if connection.received else time.monotonic()
+            ) - outgoing.sent_at
+        raise await self._connector.blame_silence(urls.host_of(outgoing.url), connection, silence, began)
 
     def _capture(
         self,
@@ -109,26 +113,26 @@ class Client:
         request: bytes,
         at: float,
         began: float,
-        order: Order,
+        outgoing: FetchRequest,
     ) -> Capture:
         if connection.dirty:
             self._sloppy[route[0]] = True
-        if order.repeatable and reader.reusable and connection.open and not self._sloppy.get(route[0]):
+        if outgoing.repeatable and reader.reusable and connection.open and not self._sloppy.get(route[0]):
             self._keep_idle(connection, route)
         else:
             # An orderly close would wait for the rest of a body that the server has not read.
-            connection.drop() if reader.truncated or len(order.body) > _SENT_AT_ONCE else connection.hang_up()
+            connection.drop() if reader.truncated or len(outgoing.body) > _SENT_AT_ONCE else connection.hang_up()
         if reader.head is None:
             raise FetchFault("no response")
         # Inside a tunnel, every answer is the site's.
-        if order.proxy and order.url.startswith("http:") and (refusal := proxies.refusal(reader.head)):
+        if outgoing.proxy and outgoing.url.startswith("http:") and (refusal := proxies.refusal(reader.head)):
             raise ProxyRefused(refusal)
-        capture = Capture(order.url, round(at, 3), masked(request) + order.body, reader.head, reader.body)
-        capture.method = order.method
+        capture = Capture(outgoing.url, round(at, 3), masked(request) + outgoing.body, reader.head, reader.body)
+        capture.method = outgoing.method
         capture.framed, capture.chunked, capture.trailers = reader.framed, reader.chunked, reader.trailers
         capture.truncated, capture.ip_address = reader.truncated, connection.address
         capture.response_ms = round((time.monotonic() - began) * 1000)
-        if connection.security and order.url.startswith("https:"):
+        if connection.security and outgoing.url.startswith("https:"):
             capture.tls_protocol, capture.tls_cipher = connection.security.protocol, connection.security.cipher
             capture.certificate_error = connection.security.certificate_error
         return capture
@@ -164,10 +168,10 @@ class Client:
     def sweep(self) -> None:
         """Apply the time limits. One sweep of all costs less than a timer for each."""
         now, silence = time.monotonic(), self._config.download_idle_timeout
-        for connection, (began, order) in list(self._busy.items()):
-            uploading = len(order.body) > _SENT_AT_ONCE and not connection.received
-            if now - began >= order.timeout:
-                connection.time_out(f"timed out: no response in {order.timeout:g} s (DOWNLOAD_TIMEOUT)")
+        for connection, (began, outgoing) in list(self._busy.items()):
+            uploading = len(outgoing.body) > _SENT_AT_ONCE and not connection.received
+            if now - began >= outgoing.timeout:
+                connection.time_out(f"timed out: no response in {outgoing.timeout:g} s (DOWNLOAD_TIMEOUT)")
             elif now - connection.heard_at >= silence and not uploading and connection.is_quiet():
                 connection.time_out(f"timed out: the server was silent for {silence:g} s (DOWNLOAD_IDLE_TIMEOUT)")
         while self._idle_order and now - next(iter(self._idle_order)).heard_at > _IDLE_SECONDS:
@@ -176,7 +180,7 @@ class Client:
     def abandon(self) -> None:
         """End every fetch, now and from now on."""
         self._connector.abandon()
-        self._outages.witnesses.close()
+        self._outages.known_good.close()
         for connection in list(self._busy):
             connection.fail(Abandoned())
         while self._idle_order:

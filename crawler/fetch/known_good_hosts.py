@@ -66,7 +66,7 @@ class _SharedProbe:
             self._task.cancel()
 
 
-class Witnesses:
+class KnownGoodHosts:
     def __init__(self, guard: Guard | None, resolver: Resolver) -> None:
         self._guard = guard
         self._resolver = resolver

@@ -2,7 +2,7 @@
 
 from crawler.config import Config
 from crawler.fetch.capture import Capture
-from crawler.fetch.client import Client, Order
+from crawler.fetch.client import Client, FetchRequest
 from crawler.fetch.cookies import Cookies
 from crawler.fetch.guard import Guard
 from crawler.fetch.proxies import Proxies
@@ -24,13 +24,13 @@ class Network:
     def restrict(self, guard: Guard) -> None:
         self.guard, self.client = guard, Client(self._config, guard, self.resolver)
 
-    async def fetch(self, order: Order) -> Capture:
+    async def fetch(self, outgoing: FetchRequest) -> Capture:
         """The capture, with what its head says of it. Raises FetchFault, or OSError if the body cannot be spooled."""
-        capture = await self.client.fetch(order)
+        capture = await self.client.fetch(outgoing)
         head, size = capture.head, capture.body.size
         capture.redirect_to = redirect_target(capture.url, head.status, head.first(b"location"))
         capture.challenge = challenge_of(head, lambda: capture.content(WINDOW), size)
-        if head.status in (202, 206) and order.method == "GET":
+        if head.status in (202, 206) and outgoing.method == "GET":
             capture.fragment = fragment_of(head, size)
         return capture
 

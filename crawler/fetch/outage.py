@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from crawler.fetch.dial import CannotConnect
 from crawler.fetch.faults import FetchFault, Outage
 from crawler.fetch.guard import Guard
-from crawler.fetch.known_good_hosts import FRESH, Witnesses
+from crawler.fetch.known_good_hosts import FRESH, KnownGoodHosts
 from crawler.fetch.resolver import LookupFailed, Resolver
 
 _DNS, _NETWORK = "our resolver", "our network"
@@ -28,7 +28,7 @@ class Downtime:
 
 class Outages:
     def __init__(self, guard: Guard | None, resolver: Resolver) -> None:
-        self.witnesses = Witnesses(guard, resolver)
+        self.known_good = KnownGoodHosts(guard, resolver)
         self._resolver = resolver
         self._down: dict[str, Downtime] = {}  # by the part that is down: DNS, the network, or a proxy's URL
         self._back_at: dict[str, float] = {}
@@ -47,7 +47,7 @@ class Outages:
             self._end(proxy or _NETWORK)
 
     def connected(self, address: str, port: int) -> None:
-        self.witnesses.add(address, port)
+        self.known_good.add(address, port)
         self.heard()
 
     def of_proxy(self, proxy: str, fault: FetchFault) -> Outage:
@@ -58,7 +58,7 @@ class Outages:
         self._notice_dns()
         failure = fault.failure
         if self._resolver.worked_at < failure.failed_at:
-            finding = await self.witnesses.of_dns(host, failure.failed_at)
+            finding = await self.known_good.of_dns(host, failure.failed_at)
             # Where names have never resolved and hosts answer all the same, the machine is meant to have no DNS.
             if not finding.works and (finding.failed or self._resolver.answered or not await self._ever_heard()):
                 self._resolver.forget(host)
@@ -89,17 +89,17 @@ class Outages:
             self._dead.add(addresses[0])
         likely = _NETWORK in self._down or (isinstance(fault, CannotConnect) and fault.no_route)
         likely |= len(self._dead) >= _ALL_DEAD and self._heard_at == -math.inf
-        if not likely and self.witnesses.others(own) < _FAILING_WITNESSES:
+        if not likely and self.known_good.others(own) < _FAILING_WITNESSES:
             return False
         asked_at = time.monotonic()
-        finding = await self.witnesses.of_network()
+        finding = await self.known_good.of_network()
         if finding.works or self._heard_at > asked_at:
             self._end(_NETWORK)
             return False
         return likely or len(finding.failed - own) >= _FAILING_WITNESSES
 
     async def _ever_heard(self) -> bool:
-        return self._heard_at > -math.inf or (await self.witnesses.of_network()).works
+        return self._heard_at > -math.inf or (await self.known_good.of_network()).works
 
     def _in_hindsight(self, part: str, fault: FetchFault, began: float) -> FetchFault:
         """What began during an outage may fail after its end."""

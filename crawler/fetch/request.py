@@ -15,7 +15,7 @@ _OURS = frozenset((b"host", b"content-length", b"transfer-encoding"))
 
 
 @dataclass(slots=True)
-class Order:
+class FetchRequest:
     url: str
     fields: Iterable[tuple[bytes, bytes]]
     max_size: int
@@ -34,15 +34,15 @@ class Order:
         return self.method in _IDEMPOTENT and not self.body
 
 
-def head_of(order: Order, origin: str) -> bytes:
+def head_of(outgoing: FetchRequest, origin: str) -> bytes:
     """The body's framing is always ours, since a wrong one would run into the next request."""
-    if order.method != "GET" and not _METHOD.fullmatch(order.method):
-        raise Refused(f"{order.method!a} is not an HTTP method")
-    through_proxy = order.proxy and origin.startswith("http:")
-    target = order.url if through_proxy else order.url[len(origin) :]
-    lines = [f"{order.method} {target} HTTP/1.1".encode(), b"Host: " + origin.partition("//")[2].encode()]
-    has_length = bool(order.body) or order.method in _EXPECTS_BODY
-    for name, value in order.fields:
+    if outgoing.method != "GET" and not _METHOD.fullmatch(outgoing.method):
+        raise Refused(f"{outgoing.method!a} is not an HTTP method")
+    through_proxy = outgoing.proxy and origin.startswith("http:")
+    target = outgoing.url if through_proxy else outgoing.url[len(origin) :]
+    lines = [f"{outgoing.method} {target} HTTP/1.1".encode(), b"Host: " + origin.partition("//")[2].encode()]
+    has_length = bool(outgoing.body) or outgoing.method in _EXPECTS_BODY
+    for name, value in outgoing.fields:
         if (key := name.lower()) not in _OURS:
             lines.append((name + b": " + value).translate(_LINE_BREAKS))
         elif key == b"host":
@@ -50,9 +50,9 @@ def head_of(order: Order, origin: str) -> bytes:
         else:
             has_length = True
     if has_length:
-        lines.append(b"Content-Length: %d" % len(order.body))
-    if through_proxy and order.proxy_credentials:
-        lines.append(b"Proxy-Authorization: " + order.proxy_credentials.translate(_LINE_BREAKS))
+        lines.append(b"Content-Length: %d" % len(outgoing.body))
+    if through_proxy and outgoing.proxy_credentials:
+        lines.append(b"Proxy-Authorization: " + outgoing.proxy_credentials.translate(_LINE_BREAKS))
     return b"\r\n".join(lines) + b"\r\n\r\n"
 
 

@@ -17,7 +17,7 @@ from crawler.parse.link import Hint
 from crawler.render.findings import findings_of, has_scripts
 from crawler.render.loader import Loader
 from crawler.render.messages import Limits
-from crawler.render.sampling import Job, Samples
+from crawler.render.sampling import RenderJob, Samples
 from crawler.store.rows import Row, Status
 
 if find_spec("playwright") is None:
@@ -37,8 +37,8 @@ class Renderer:
         try_chromium(program, config.render_sandbox)
         self._tabs = Tabs(program, config.render_sandbox)
         self._samples = Samples()
-        self._waiting: dict[int, deque[Job]] = {}  # by site
-        self._active: dict[asyncio.Task[None], tuple[int, Job]] = {}
+        self._waiting: dict[int, deque[RenderJob]] = {}  # by site
+        self._active: dict[asyncio.Task[None], tuple[int, RenderJob]] = {}
         self._abandoned = False
 
     def attach(self, run: Run) -> None:
@@ -54,7 +54,7 @@ class Renderer:
         if mode == "off" or not _is_html_page(row):
             return
         if mode == "always" or row.page.shell or row.page.rendered:
-            self._line_up(row.site, [Job(row.key)])
+            self._line_up(row.site, [RenderJob(row.key)])
         else:
             self._line_up(row.site, self._samples.offer(row.site, row.key))
 
@@ -72,14 +72,14 @@ class Renderer:
         await asyncio.gather(*self._active, return_exceptions=True)
         await self._tabs.close()
 
-    def _leave_due(self, jobs: list[Job]) -> None:
+    def _leave_due(self, jobs: list[RenderJob]) -> None:
         """A run that has spent its budget is not resumed, so the next one must come back to these pages."""
         for job in jobs:
             if not job.is_sample and (row := self._run.store.by_key(job.key)):
                 row.timing.wait = 0
                 self._run.store.put(row)
 
-    def _line_up(self, site: int, jobs: list[Job]) -> None:
+    def _line_up(self, site: int, jobs: list[RenderJob]) -> None:
         if self._abandoned and self._run.stop.reason == "budget":
             self._leave_due(jobs)
         elif jobs:
@@ -98,7 +98,7 @@ class Renderer:
     def _ended(self, task: asyncio.Task[None]) -> None:
         self._line_up(self._active.pop(task)[0], [])
 
-    async def _work(self, site: int, job: Job) -> None:
+    async def _work(self, site: int, job: RenderJob) -> None:
         gained = None
         with self._run.stop:
             if row := self._run.store.by_key(job.key):

@@ -33,7 +33,7 @@ def gains(url: str, served: Shown, finished: Shown, pictures: set[str]) -> bool:
     )
 
 
-class Job(NamedTuple):
+class RenderJob(NamedTuple):
     key: bytes
     is_sample: bool = False
 
@@ -53,11 +53,11 @@ class Samples:
     def __init__(self) -> None:
         self._sites: defaultdict[int, _Site] = defaultdict(_Site)
 
-    def offer(self, site: int, key: bytes) -> list[Job]:
+    def offer(self, site: int, key: bytes) -> list[RenderJob]:
         self._sites[site].waiting.append(key)
         return _release(self._sites[site])
 
-    def judge(self, site: int, gained: bool | None) -> list[Job]:
+    def judge(self, site: int, gained: bool | None) -> list[RenderJob]:
         """None is for a page that could tell nothing, whose place in the sample goes to another."""
         state = self._sites[site]
         if gained is None:
@@ -68,15 +68,15 @@ class Samples:
         return _release(state)
 
 
-def _release(site: _Site) -> list[Job]:
+def _release(site: _Site) -> list[RenderJob]:
     jobs = []
     while site.waiting and (site.gains or site.sampled < SAMPLE or site.judged == site.sampled):
         key = site.waiting.pop()
         if site.gains:
-            jobs.append(Job(key))
+            jobs.append(RenderJob(key))
         elif site.sampled < SAMPLE or site.passed_over >= THEN_ONE_IN * (site.sampled - SAMPLE + 1):
             site.sampled += 1
-            jobs.append(Job(key, is_sample=True))
+            jobs.append(RenderJob(key, is_sample=True))
         else:
             site.passed_over += 1
     return jobs

@@ -51,27 +51,27 @@ def _summary(db: Database, row: RunRow) -> dict[str, Any]:
         "ending": row.ending if row.ended_at else "unfinished",
         "shards": row.shards,
         **_figures(sum(tallies.values(), Counter())),
-        "by_shard": {shard: _figures(tally) for shard, tally in tallies.items()} if len(tallies) > 1 else {},
+        "by_shard": {shard: _figures(counters) for shard, counters in tallies.items()} if len(tallies) > 1 else {},
     }
 
 
-def _figures(tally: Counter[str]) -> dict[str, Any]:
+def _figures(counters: Counter[str]) -> dict[str, Any]:
     def group(prefix: str) -> dict[str, int]:
-        return {name.removeprefix(prefix): count for name, count in tally.most_common() if name.startswith(prefix)}
+        return {name.removeprefix(prefix): count for name, count in counters.most_common() if name.startswith(prefix)}
 
     return {
-        "responses": tally["responses"],
-        "failed_requests": tally["requests/failed"],
-        "retries": tally["requests/retried"],
-        "bytes_received": tally["bytes/received"],
-        "records": tally["records"],
-        "files": tally["files"],
-        "bytes_written": tally["bytes/written"],
-        "hosts_failed": tally["hosts/failed"],
-        "hosts_carried_over": tally["hosts/carried_over"],
+        "responses": counters["responses"],
+        "failed_requests": counters["requests/failed"],
+        "retries": counters["requests/retried"],
+        "bytes_received": counters["bytes/received"],
+        "records": counters["records"],
+        "files": counters["files"],
+        "bytes_written": counters["bytes/written"],
+        "hosts_failed": counters["hosts/failed"],
+        "hosts_carried_over": counters["hosts/carried_over"],
         "outcomes": group("outcomes/"),
         "changes": group("changes/"),
-        **{name: tally[name] for name in ("challenged", "cut", "shells", "rendered")},
+        **{name: counters[name] for name in ("challenged", "cut", "shells", "rendered")},
         "canonicals": group("canonicals/"),
         "revisits": group("revisits/"),
         "fetches_saved": group("saved/"),

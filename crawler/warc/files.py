@@ -13,7 +13,7 @@ from pathlib import Path
 from crawler.errors import CrawlError
 from crawler.fetch.body import write_all
 from crawler.warc.index import index_lines, index_name, line_of_entry, sort_lines
-from crawler.warc.packer import Job, Packer
+from crawler.warc.packer import Packer, PackingBatch
 from crawler.warc.reader import BrokenRecord
 from crawler.warc.records import Conversion, Entry, new_id
 from crawler.warc.writer import RecordWriter, Span
@@ -43,7 +43,7 @@ class WarcFile:
     def append(self, entries: Sequence[Entry | Conversion], packer: Packer, max_size: int) -> list[Span]:
         """Write the first of the entries, and as many more as go with it and fit."""
         if small := _job_from(entries):
-            packed = packer.pack(Job(small, self.name, self._info, self.length, max_size))
+            packed = packer.pack(PackingBatch(small, self.name, self._info, self.length, max_size))
             self._write(packed.data)
             self._lines.write(packed.index_lines)
             return packed.spans

@@ -23,7 +23,7 @@ _WORTH_A_PROCESS = 24  # captures in one job
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from crawler.warc.packer import serve; serve()"
 
 
-class Job(NamedTuple):
+class PackingBatch(NamedTuple):
     """Entries whose bodies are in memory, for a file that is `offset` bytes long so far."""
 
     entries: list[Entry | Conversion]
@@ -41,7 +41,7 @@ class Packed(NamedTuple):
     index_lines: str
 
 
-def pack(job: Job) -> Packed:
+def pack(job: PackingBatch) -> Packed:
     parts: list[bytes] = []
     writer, spans, lines = RecordWriter(parts.append, job.info, job.offset), [], []
     for entry in job.entries:
@@ -59,7 +59,7 @@ class Packer:
         self._channel: socket.socket | None = None
         self._is_wanted = has_core
 
-    def pack(self, job: Job) -> Packed:
+    def pack(self, job: PackingBatch) -> Packed:
         if self._is_wanted and (self._channel or len(job.entries) >= _WORTH_A_PROCESS):
             try:
                 channel = self._channel or self._start()
@@ -97,11 +97,11 @@ def serve() -> None:
     """Until the crawl's end of the channel closes."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with socket.socket(fileno=0) as channel:
-        while isinstance(job := _receive(channel), Job):
+        while isinstance(job := _receive(channel), PackingBatch):
             _send(channel, pack(job))
 
 
-def _send(channel: socket.socket, value: Job | Packed) -> None:
+def _send(channel: socket.socket, value: PackingBatch | Packed) -> None:
     data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
     channel.sendall(len(data).to_bytes(8))
     channel.sendall(data)

@@ -7,7 +7,7 @@ from support.crawl import config_of
 
 from crawler.report.url.absence import explain
 from crawler.report.url.terminal import for_terminal, url_text
-from crawler.report.url.url_details import dossier, find
+from crawler.report.url.url_details import details_of, find
 from crawler.store.db.connect import connect
 
 
@@ -19,7 +19,7 @@ def ask(story):
 
         def answer(text):
             url, row = find(db, text)
-            return dossier(db, config, row) if row else explain(db, config, url)
+            return details_of(db, config, row) if row else explain(db, config, url)
 
         yield answer
 

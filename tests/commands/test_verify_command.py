@@ -3,7 +3,7 @@ import json
 
 from commands.tampering import add_rendering, flip, store_of, unlist_old_captures
 
-from crawler.archive.commit.faults import Unreadable
+from crawler.archive.faults import Unreadable
 from crawler.archive.storage.storage import Storage
 
 

@@ -10,7 +10,7 @@ from support.proxy import Proxy
 from support.web import free_port, html
 
 from crawler.fetch import known_good_hosts, outage, resolver
-from crawler.fetch.client import Order
+from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import Abandoned, NoSuchName, Outage, Silent, Unreachable
 from crawler.fetch.guard import Guard
 
@@ -63,7 +63,9 @@ def test_many_failures_share_one_probe(net):
     client, net.dns.default = net.client(), SERVFAIL
 
     async def fetch_all():
-        return await asyncio.gather(*(outcome(client, Order(f"http://site{n}.test/", (), 1, 9)) for n in range(5)))
+        return await asyncio.gather(
+            *(outcome(client, FetchRequest(f"http://site{n}.test/", (), 1, 9)) for n in range(5))
+        )
 
     assert {type(fault) for fault in net.run(fetch_all())} == {Outage}
     assert len({name for name in net.dns.asked if not name.startswith("site")}) <= 2
@@ -160,7 +162,7 @@ def test_a_stop_does_not_wait_for_a_probe(net):
     client, net.dns.default, net.dns.names["site.test"] = net.client(), SILENCE, SERVFAIL
 
     async def stop_in_probe():
-        fetching = asyncio.ensure_future(outcome(client, Order("http://site.test/", (), 1, 9)))
+        fetching = asyncio.ensure_future(outcome(client, FetchRequest("http://site.test/", (), 1, 9)))
         while set(net.dns.asked) <= {"site.test"}:
             await asyncio.sleep(0.005)
         client.abandon()

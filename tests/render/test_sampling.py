@@ -6,7 +6,7 @@ from crawler.parse.http.head import parse_head
 from crawler.parse.link import Kind, Link
 from crawler.render.findings import findings_of
 from crawler.render.messages import Rendered, View
-from crawler.render.sampling import Job, Samples
+from crawler.render.sampling import RenderJob, Samples
 
 URL = "https://www.example.org/post"
 HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")
@@ -61,10 +61,10 @@ def test_one_gain_in_the_sample_decides_for_the_pages_that_wait_and_those_to_com
     samples = Samples()
     assert [job.is_sample for job in offered(samples, 10)] == [True] * 3
     assert samples.judge(1, False) == []
-    assert sorted(samples.judge(1, True)) == [Job(b"%d" % number) for number in range(3, 10)]
+    assert sorted(samples.judge(1, True)) == [RenderJob(b"%d" % number) for number in range(3, 10)]
     assert samples.judge(1, False) == []
-    assert offered(samples, 1) == [Job(b"0")]
-    assert offered(samples, 1, site=2) == [Job(b"0", is_sample=True)]
+    assert offered(samples, 1) == [RenderJob(b"0")]
+    assert offered(samples, 1, site=2) == [RenderJob(b"0", is_sample=True)]
 
 
 @pytest.mark.parametrize(("pages", "rendered"), [(2, 2), (30, 3), (53, 3), (54, 4), (1000, 22)])
@@ -80,4 +80,4 @@ def test_a_plain_site_is_only_sampled(pages, rendered):
 def test_a_page_without_scripts_gives_its_place_in_the_sample_to_another():
     samples = Samples()
     offered(samples, 4)
-    assert samples.judge(1, None) == [Job(b"3", is_sample=True)]
+    assert samples.judge(1, None) == [RenderJob(b"3", is_sample=True)]

@@ -10,7 +10,7 @@ import trustme
 from support.crawl import config_of
 from support.web import response
 
-from crawler.archive.commit.faults import Unreadable
+from crawler.archive.faults import Unreadable
 from crawler.archive.storage.bucket import Bucket
 from crawler.errors import BadInput, CrawlError
 

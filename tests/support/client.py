@@ -12,7 +12,7 @@ from twisted.internet.asyncioreactor import AsyncioSelectorReactor
 
 from crawler import settings as defaults
 from crawler.config import Config
-from crawler.fetch.client import Client, Order
+from crawler.fetch.client import Client, FetchRequest
 from crawler.fetch.faults import FetchFault
 from crawler.fetch.resolver import Resolver
 from support.dns import NameServer
@@ -44,7 +44,7 @@ class Network:
 
     def fetch(self, client, url, fields=(), **options):
         """The capture, or the fault."""
-        return self.run(outcome(client, Order(url, fields, 2**30, 20, **options)))
+        return self.run(outcome(client, FetchRequest(url, fields, 2**30, 20, **options)))
 
     def black_hole(self, host, port=0):
         """Connections to it time out: its queue is full, so the kernel ignores them. Returns the listener."""
@@ -53,8 +53,8 @@ class Network:
         return listener
 
 
-async def outcome(client, order):
-    fetching = asyncio.ensure_future(client.fetch(order))
+async def outcome(client, outgoing):
+    fetching = asyncio.ensure_future(client.fetch(outgoing))
     while not (await asyncio.wait([fetching], timeout=0.02))[0]:
         client.sweep()
     try:

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from crawler.config import Shard
-from crawler.crawl.tasks import Share
+from crawler.crawl.tasks import RunContext
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
 from crawler.parse.http.head import parse_head, redirect_target
@@ -16,7 +16,7 @@ from crawler.store.db.sqlite import Sqlite
 from crawler.store.rows import Reach, Row
 from crawler.store.store import Store
 
-SHARE = Share(run=1, epoch=1, shard=Shard(0, 1), process_start=1000.0)
+SHARE = RunContext(run=1, epoch=1, shard=Shard(0, 1), process_start=1000.0)
 
 
 @pytest.fixture

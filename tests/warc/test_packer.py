@@ -7,10 +7,12 @@ import pytest
 from support.processes import children
 from support.warcs import entry
 
-from crawler.warc.packer import Job, Packer, pack
+from crawler.warc.packer import Packer, PackingBatch, pack
 from crawler.warc.records import new_id
 
-JOB = Job([entry(f"http://example.test/{n}", b"page %d" % n) for n in range(30)], "test.warc.gz", new_id(), 0, 10**9)
+JOB = PackingBatch(
+    [entry(f"http://example.test/{n}", b"page %d" % n) for n in range(30)], "test.warc.gz", new_id(), 0, 10**9
+)
 
 
 def without_ids(packed):

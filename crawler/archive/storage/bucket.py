@@ -26,7 +26,7 @@ from botocore.exceptions import (
 from botocore.parsers import ResponseParserError
 from urllib3.exceptions import HTTPError
 
-from crawler.archive.commit.faults import Unreadable
+from crawler.archive.faults import Unreadable
 from crawler.config import Config
 from crawler.errors import BadInput, CrawlError
 from crawler.text import printable, without_credentials

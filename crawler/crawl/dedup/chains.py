@@ -14,8 +14,8 @@ from crawler.archive import ranking
 from crawler.archive.recorder import Recorder
 from crawler.config import Config
 from crawler.crawl.frontier.frontier import Frontier
-from crawler.crawl.scope.link_follower import Explorer
-from crawler.crawl.tasks import Chain, Share, State, Task, count_saving
+from crawler.crawl.scope.link_follower import LinkFollower
+from crawler.crawl.tasks import Chain, RunContext, State, Task, count_saving
 from crawler.fetch.capture import Capture, Role
 from crawler.parse.link import Kind, Link
 from crawler.store.rows import Row
@@ -31,19 +31,19 @@ class Chains:
         self,
         config: Config,
         store: Store,
-        share: Share,
-        tally: Counter[str],
+        context: RunContext,
+        counters: Counter[str],
         frontier: Frontier,
-        explorer: Explorer,
+        link_follower: LinkFollower,
         recorder: Recorder,
         settle: Callable[[Task], None],
     ) -> None:
         self._config = config
         self._store = store
-        self._share = share
-        self._tally = tally
+        self._context = context
+        self._counters = counters
         self._frontier = frontier
-        self._explorer = explorer
+        self._link_follower = link_follower
         self._recorder = recorder
         self._settle = settle
         self._open: set[Chain] = set()
@@ -54,11 +54,11 @@ class Chains:
 
     def take(self, task: Task, capture: Capture, target_size: int | None) -> None:
         """The task's answer redirects. `target_size` is given if the target is known to be done with in this run."""
-        followed = task.chain is not None if task.extra else self._share.in_crawl(task.row)
+        followed = task.chain is not None if task.extra else self._context.in_crawl(task.row)
         if not (followed and self._config.redirect_enabled) or task.retry_in is not None:
             return
         if target_size is not None and not (task.chain or capture.bounces):  # nothing can beat it, so it is not held
-            count_saving(self._tally, "redirects", target_size)
+            count_saving(self._counters, "redirects", target_size)
             return
         task.follows, task.target_size = True, target_size
         capture.role = Role.EXTRA if task.extra else Role.PROVISIONAL
@@ -69,9 +69,9 @@ class Chains:
         task.state = State.REDIRECTED
         if not task.extra:
             if row.last.redirect_to and row.last.redirect_to != target:
-                self._explorer.unlink(row, [row.last.redirect_to])
+                self._link_follower.unlink(row, [row.last.redirect_to])
             # Other chains, and other shards, go by these before the URL is settled.
-            row.timing.run, row.last.redirect_to, row.last.bounce = self._share.run, target, int(capture.bounces)
+            row.timing.run, row.last.redirect_to, row.last.bounce = self._context.run, target, int(capture.bounces)
         chain = task.chain or Chain(row)
         self._open.add(chain)
         chain.trail = chain.trail.then(row.url, capture.head.fields.get(b"set-cookie", []))
@@ -87,9 +87,9 @@ class Chains:
             self._end(chain, f"more than {limit} redirects in a row (REDIRECT_MAX_TIMES)")
             return
         if is_new:
-            self._explorer.offer(source, [Link(Kind.REDIRECT, target)])
+            self._link_follower.offer(source, [Link(Kind.REDIRECT, target)])
         if is_new and target_size is not None:
-            count_saving(self._tally, "redirects", target_size)
+            count_saving(self._counters, "redirects", target_size)
             self._end(chain)
         elif len(self._open) > MAX_OPEN:  # the target is in the store's queue, and gets its turn
             self._end(chain)
@@ -99,7 +99,7 @@ class Chains:
     def fetched_again(self, task: Task, capture: Capture) -> None:
         """A bounce's further answer joins the ones that are held."""
         row, own = task.row, self._frontier.tasks.get(task.row.key)
-        if not self._share.owns(row):
+        if not self._context.owns(row):
             return
         if own and own.state is State.REDIRECTED and ranking.unbeatable(capture):
             own.reading = task.reading
@@ -126,11 +126,11 @@ class Chains:
 
     def _advance(self, chain: Chain, url: str, named: bool) -> None:
         while url not in chain.trail:
-            ours = self._share.owns_url(url)
+            ours = self._context.owns_url(url)
             row = self._store.get(url) if ours else self._store.peek(url)
             if ours and row and self._unanswered(chain, row, named):
                 return
-            if not ours and (row is None or (row.timing.queued is not None and row.timing.run != self._share.run)):
+            if not ours and (row is None or (row.timing.queued is not None and row.timing.run != self._context.run)):
                 self._abroad[url] = None
                 self._parked.setdefault(url, []).append((chain, named))
                 return
@@ -138,7 +138,7 @@ class Chains:
                 self._fetch(chain, self._again(row))
                 return
             if row and named and row.last.http_status:
-                count_saving(self._tally, "redirects", row.page.size)
+                count_saving(self._counters, "redirects", row.page.size)
             if not row or not row.last.redirect_to or len(chain.trail.hops) > self._config.redirect_max_times:
                 self._end(chain)
                 return
@@ -166,7 +166,7 @@ class Chains:
             self._fetch(chain, own)
         elif (
             returns
-            and (row := self._store.get(url) if self._share.owns_url(url) else self._store.peek(url))
+            and (row := self._store.get(url) if self._context.owns_url(url) else self._store.peek(url))
             and row.last.bounce
         ):
             self._fetch(chain, Task(row, extra=True))
@@ -177,7 +177,7 @@ class Chains:
 
     def _again(self, row: Row) -> Task:
         """A bounce is archived once a run."""
-        if not self._share.owns(row) or row.timing.run == self._share.run or row.key in self._frontier.tasks:
+        if not self._context.owns(row) or row.timing.run == self._context.run or row.key in self._frontier.tasks:
             return Task(row, extra=True)
         self._frontier.add(row)
         return self._frontier.claim(row)

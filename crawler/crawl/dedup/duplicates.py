@@ -11,8 +11,8 @@ from crawler.config import Config
 from crawler.crawl import life
 from crawler.crawl.dedup.learned_rules import Rules
 from crawler.crawl.recrawl.schedule import Schedule
-from crawler.crawl.scope.link_follower import Explorer
-from crawler.crawl.tasks import Share, count_saving
+from crawler.crawl.scope.link_follower import LinkFollower
+from crawler.crawl.tasks import RunContext, count_saving
 from crawler.errors import confined_to
 from crawler.parse import urls
 from crawler.parse.content.content import difference
@@ -30,18 +30,18 @@ class Duplicates:
         self,
         config: Config,
         store: Store,
-        share: Share,
-        tally: Counter[str],
+        context: RunContext,
+        counters: Counter[str],
         originals: Originals,
-        explorer: Explorer,
+        link_follower: LinkFollower,
         queue: Callable[[Row], None],
     ) -> None:
         self._config = config
         self._store = store
-        self._share = share
-        self._tally = tally
+        self._context = context
+        self._counters = counters
         self._originals = originals
-        self._explorer = explorer
+        self._link_follower = link_follower
         self._queue = queue
         self._rules = Rules(store)
 
@@ -55,7 +55,7 @@ class Duplicates:
         if not self._rules.may_skip(row.url, target.url):
             return None
         self._rest(row, target)
-        count_saving(self._tally, "rules", target.page.size)
+        count_saving(self._counters, "rules", target.page.size)
         return f"not fetched: a learned rule makes it a copy of {target.url}"
 
     def settled(self, row: Row, was_duplicate: bool, changed: bool) -> None:
@@ -79,18 +79,18 @@ class Duplicates:
     def _offer_plain(self, row: Row) -> str | None:
         plain = self._rules.plain(row.url) if self._learns(row) else None
         if plain:
-            self._explorer.offer(row, [Link(Kind.PLAIN, plain)])
+            self._link_follower.offer(row, [Link(Kind.PLAIN, plain)])
         return plain
 
     def _judge(self, row: Row, was_duplicate: bool = False) -> None:
         row.claim.rests_on, row.claim.refuted, row.claim.refutation = None, 0, None
         self._store.put(row)
-        if not row.has_content or row.reach.sitemap or not self._share.in_crawl(row):
+        if not row.has_content or row.reach.sitemap or not self._context.in_crawl(row):
             return
         url = self._offer_plain(row) or row.claim.canonical_other
         for _ in range(_MAX_STEPS):
             target = self._store.get(url) if url and urls.site_of(url) == urls.site_of(row.url) else None
-            if target is None or target is row or not self._share.in_crawl(target):
+            if target is None or target is row or not self._context.in_crawl(target):
                 return
             if target.timing.queued is None and target.status == Status.REDIRECT:
                 url = target.last.redirect_to
@@ -160,13 +160,13 @@ class Duplicates:
         # A target that is itself skipped by a rule has not failed.
         failed = not target.has_content and target.status != Status.DUPLICATE
         for row in self._store.claimants(target.key):
-            if row.timing.queued is not None or not self._share.in_crawl(row):
+            if row.timing.queued is not None or not self._context.in_crawl(row):
                 continue
             if row.status != Status.DUPLICATE:
                 refuted.append(row) if row.claim.refuted and not failed else self._judge(row)
             elif failed:
                 self._release(row)
-            elif row.last.fetched_at and not self._share.dealt_with(row):
+            elif row.last.fetched_at and not self._context.dealt_with(row):
                 copies.append(row)
         for row in refuted[:_MAX_REVIEWED] if changed else ():
             self._judge(row)
@@ -174,18 +174,18 @@ class Duplicates:
             copies.sort(key=lambda row: row.last.fetched_at or 0, reverse=True)
             self._queue(copies.pop())
         for row in copies:
-            count_saving(self._tally, "duplicates", row.page.size)
+            count_saving(self._counters, "duplicates", row.page.size)
 
     def _release(self, row: Row) -> None:
         life.apply(row, life.Event.DIFFERS, None)
-        fetched, dealt_with = row.last.fetched_at, self._share.dealt_with(row)
+        fetched, dealt_with = row.last.fetched_at, self._context.dealt_with(row)
         row.timing.wait = Schedule.of(self._config.at(row.url)).wait(row) if fetched else None
         self._store.put(row)
         if not fetched:
             if dealt_with and row.claim.rests_on and (target := self._store.by_key(row.claim.rests_on)):
-                count_saving(self._tally, "rules", target.page.size, fetches=-1)
+                count_saving(self._counters, "rules", target.page.size, fetches=-1)
             row.claim.rests_on = None
-        if self._share.in_crawl(row) and not (fetched and dealt_with):
+        if self._context.in_crawl(row) and not (fetched and dealt_with):
             self._queue(row)
 
     def _rest(self, row: Row, target: Row) -> None:

@@ -6,21 +6,21 @@ Nothing of this is stored. A URL that has not been queued when the run stops is 
 from collections import Counter
 
 from crawler.crawl.frontier.frontier import Frontier
-from crawler.crawl.tasks import Share
+from crawler.crawl.tasks import RunContext
 from crawler.store.crawling.due import Due
 from crawler.store.store import Store
 
 
-class Intake:
-    def __init__(self, store: Store, share: Share, tally: Counter[str], frontier: Frontier, due: Due) -> None:
+class DueQueuer:
+    def __init__(self, store: Store, context: RunContext, counters: Counter[str], frontier: Frontier, due: Due) -> None:
         self._store = store
-        self._share = share
-        self._tally = tally
+        self._context = context
+        self._counters = counters
         self._frontier = frontier
         self._due = due
         self._slices = due.slices(store.db) if due.unqueued else None
         self._expected = due.unqueued  # the progress line counts them from the start
-        tally["urls/queued"] += self._expected
+        counters["urls/queued"] += self._expected
 
     @property
     def busy(self) -> bool:
@@ -36,9 +36,9 @@ class Intake:
             self._slices = None
         taken = min(len(keys), self._expected) if keys else self._expected
         self._expected -= taken
-        self._tally["urls/queued"] -= taken  # the frontier counts those that it takes
+        self._counters["urls/queued"] -= taken  # the frontier counts those that it takes
         for row in sorted(self._store.by_keys(keys), key=lambda row: -row.reach.depth):
-            if not self._share.dealt_with(row):  # a redirect may have led to it since the last commit
+            if not self._context.dealt_with(row):  # a redirect may have led to it since the last commit
                 self._frontier.add(row)
 
     def count_left(self) -> int:

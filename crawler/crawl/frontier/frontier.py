@@ -16,10 +16,10 @@ from weakref import WeakValueDictionary
 from cachetools import LRUCache
 
 from crawler.config import Config
-from crawler.crawl.frontier.host_queue import Lineup
+from crawler.crawl.frontier.host_queue import HostQueue
 from crawler.crawl.frontier.hosts import Closing, Host, Pace
 from crawler.crawl.frontier.locator import Locator
-from crawler.crawl.tasks import Share, State, Task
+from crawler.crawl.tasks import RunContext, State, Task
 from crawler.fetch.network import Network
 from crawler.parse import urls
 from crawler.store.crawling.queue import CLOCK_SKEW, Places
@@ -59,8 +59,8 @@ class Frontier:
         self,
         config: Config,
         store: Store,
-        share: Share,
-        tally: Counter[str],
+        context: RunContext,
+        counters: Counter[str],
         places: Places,
         network: Network,
         checks: Checks,
@@ -71,27 +71,27 @@ class Frontier:
         self.shared_caps: SharedCaps | None = None
         self._config = config
         self._store = store
-        self._share = share
-        self._tally = tally
+        self._context = context
+        self._counters = counters
         self._places = places
         self._checks = checks
         self._on_ready = on_ready
         self._locator = Locator(config, network, self._located)
-        self._lineup = Lineup(config, store, share)
+        self._host_queue = HostQueue(config, store, context)
         self._hosts: dict[int, Host] = {}
         self._heap: list[tuple[float, int, Host]] = []
         self._order = count()
         self._paces: WeakValueDictionary[str, Pace] = WeakValueDictionary()
         self._recent_paces: LRUCache[str, Pace] = LRUCache(MAX_HOSTS)  # for a host that comes back
-        tally["urls/queued"] = tally["urls/settled"] + self._lineup.urls
+        counters["urls/queued"] = counters["urls/settled"] + self._host_queue.urls
 
     @property
     def empty(self) -> bool:
-        return not self._hosts and self._lineup.empty
+        return not self._hosts and self._host_queue.empty
 
     @property
     def has_waiting_hosts(self) -> bool:
-        return bool(self._lineup)
+        return bool(self._host_queue)
 
     def next_wake(self) -> float | None:
         """When `next_task` may have something, unless an answer comes first."""
@@ -104,14 +104,14 @@ class Frontier:
         if row.timing.queued is None:
             row.timing.queued = self._places.next()
             self._store.put(row)
-            self._tally["urls/queued"] += 1
+            self._counters["urls/queued"] += 1
         if front and (row.key in self.tasks or len(self.tasks) < _MAX_TASKS):
             self.claim(row)
         elif host := self._hosts.get(row.origin):
             host.more = True
             self.wake(host)
         else:
-            self._lineup.add(row.origin)
+            self._host_queue.add(row.origin)
 
     def claim(self, row: Row) -> Task:
         """The URL's one task, at the front of its host's queue if it has not started."""
@@ -165,7 +165,7 @@ class Frontier:
                     return task
             elif self._can_admit():
                 self._admit()
-            elif self._hosts or not self._lineup.pass_cutoff():
+            elif self._hosts or not self._host_queue.pass_cutoff():
                 break
         return None
 
@@ -180,13 +180,17 @@ class Frontier:
         self.wake(host)
 
     def is_closed(self, host: Host) -> bool:
-        return host.origin.closed_run == self._share.run
+        return host.origin.closed_run == self._context.run
 
     def close(self, host: Host, why: str, how: Closing) -> None:
         """No more requests to it in this run."""
         if not self.is_closed(host):
-            host.origin.closed_run, host.origin.closed_why, host.origin.closed_failed = self._share.run, why, how.value
-            self._tally["hosts/carried_over" if how is Closing.WAITING else "hosts/failed"] += 1
+            host.origin.closed_run, host.origin.closed_why, host.origin.closed_failed = (
+                self._context.run,
+                why,
+                how.value,
+            )
+            self._counters["hosts/carried_over" if how is Closing.WAITING else "hosts/failed"] += 1
             self.save(host)
         self.wake(host)
 
@@ -199,10 +203,10 @@ class Frontier:
         return len(self._hosts) < _TOP_SPEED * self._config.download_delay
 
     def _can_admit(self) -> bool:
-        return bool(self._lineup) and len(self._hosts) < MAX_HOSTS and self._locator.has_room
+        return bool(self._host_queue) and len(self._hosts) < MAX_HOSTS and self._locator.has_room
 
     def _admit(self) -> None:
-        if (waiting := self._lineup.pop(self._buffer_size())) and waiting.first.origin not in self._hosts:
+        if (waiting := self._host_queue.pop(self._buffer_size())) and waiting.first.origin not in self._hosts:
             host = self._open(waiting.first)
             host.read_ahead = waiting.read_ahead
             self._take(host, waiting.rows, waiting.place)
@@ -210,15 +214,15 @@ class Frontier:
 
     def _open(self, row: Row) -> Host:
         origin, now = self._store.origin(urls.origin_of(row.url)), time.time()
-        self._lineup.changed(origin.key)
+        self._host_queue.changed(origin.key)
         if origin.served_at > now + CLOCK_SKEW:
             origin.served_at, origin.not_before = 1, 0
         name, port = urls.host_and_port(origin.name)
         pace = self._paces.setdefault(name, Pace(self._config.at(row.url).concurrent_requests_per_domain))
         self._recent_paces[name] = pace
         pace.pause(origin.not_before - now)
-        ours = self._share.owns(row)
-        answered = origin.served_at >= self._share.process_start and not origin.failures
+        ours = self._context.owns(row)
+        answered = origin.served_at >= self._context.process_start and not origin.failures
         host = self._hosts[row.origin] = Host(origin, name, port, pace, ours, more=ours, answered=answered)
         return host
 
@@ -226,7 +230,7 @@ class Frontier:
         return max(4, min(64, _BUFFERED_ROWS // (len(self._hosts) + 1)))
 
     def _take(self, host: Host, rows: list[Row], place: Place | None) -> None:
-        if (due := self._lineup.before_cutoff(host.origin.key, rows)) is not None:
+        if (due := self._host_queue.before_cutoff(host.origin.key, rows)) is not None:
             rows, place = due, None
         host.more = place is not None
         host.place = place or (place_of(rows[-1]) if rows else host.place)
@@ -301,7 +305,7 @@ class Frontier:
     def _refill_or_retire(self, host: Host) -> None:
         key = host.origin.key
         idle = not (host.fetching or host.retries or host.reading_rules or host.locating)
-        crowded = len(self._hosts) >= MAX_HOSTS and bool(self._lineup) and not self.is_closed(host)
+        crowded = len(self._hosts) >= MAX_HOSTS and bool(self._host_queue) and not self.is_closed(host)
         if host.more and not (idle and crowded and host.answered):
             self._take(host, *self._store.queues({key: host.place}, self._buffer_size())[key])
             self.wake(host)
@@ -309,8 +313,8 @@ class Frontier:
             self.wake(host, host.retries[0][0])
         elif idle:
             del self._hosts[key]
-            self._lineup.changed(key)
+            self._host_queue.changed(key)
             for gate in filter(None, (host.pace, host.address)):
                 gate.waiting.pop(host, None)
             if host.more:  # it has had its turn
-                self._lineup.add(key)
+                self._host_queue.add(key)

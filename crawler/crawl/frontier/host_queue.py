@@ -6,7 +6,7 @@ from typing import NamedTuple
 from cachetools import LRUCache
 
 from crawler.config import Config
-from crawler.crawl.tasks import Share
+from crawler.crawl.tasks import RunContext
 from crawler.parse import urls
 from crawler.parse.http import robots
 from crawler.store.crawling import queue, runs
@@ -25,16 +25,16 @@ class Waiting(NamedTuple):
     read_ahead: tuple[object, ...]  # the store keeps in memory only what something holds
 
 
-class Lineup:
-    def __init__(self, config: Config, store: Store, share: Share) -> None:
+class HostQueue:
+    def __init__(self, config: Config, store: Store, context: RunContext) -> None:
         self._store = store
         self._line = array("q")
         self._at = 0
         self._added: LRUCache[int, bool] = LRUCache(10_000)
         self._ahead: dict[int, Waiting | None] = {}
         self._put_off = array("q")  # origins with URLs past the last cutoff
-        self.urls, first = queue.count_waiting(store.db, share.shard), 2**62
-        for origin, oldest in queue.waiting_origins(store.db, share.shard, share.process_start):
+        self.urls, first = queue.count_waiting(store.db, context.shard), 2**62
+        for origin, oldest in queue.waiting_origins(store.db, context.shard, context.process_start):
             self._line.append(origin)
             first = min(first, oldest)
         # Under a page budget, one host's new URLs would use up what another's leftovers need. So the places from the

@@ -7,7 +7,7 @@ from crawler.config import Config
 from crawler.crawl.frontier.frontier import Frontier
 from crawler.crawl.frontier.hosts import Closing, Host
 from crawler.fetch.capture import Capture
-from crawler.fetch.client import Order
+from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import FetchFault, NoSuchName, ProxyRefused, Silent, Unreachable
 
 _TRIES_IF_NEVER_HEARD = 3
@@ -19,19 +19,19 @@ _FAILING_KEPT = 100
 
 
 class Health:
-    def __init__(self, config: Config, frontier: Frontier, tally: Counter[str]) -> None:
+    def __init__(self, config: Config, frontier: Frontier, counters: Counter[str]) -> None:
         self._config = config
         self._frontier = frontier
-        self._tally = tally
+        self._counters = counters
         self.failing: set[str] = set()  # some origins that exist, and have answered nothing
         self.newly_failing = False
         self.timed_out = False  # in connecting; a refusal at least shows that packets get through
 
-    def answered(self, host: Host, order: Order, capture: Capture, is_page: bool) -> None:
+    def answered(self, host: Host, outgoing: FetchRequest, capture: Capture, is_page: bool) -> None:
         host.answered, host.faults = True, 0
-        self._tally["responses"] += 1
-        self._tally["bytes/received"] += len(capture.head.raw) + capture.body.size
-        self._observe(host, order, erred=capture.status == 429 or capture.status >= 500 or bool(capture.challenge))
+        self._counters["responses"] += 1
+        self._counters["bytes/received"] += len(capture.head.raw) + capture.body.size
+        self._observe(host, outgoing, erred=capture.status == 429 or capture.status >= 500 or bool(capture.challenge))
         if host.origin.failures:
             host.origin.failures = 0
             self._frontier.save(host)
@@ -41,17 +41,17 @@ class Health:
             self._frontier.close(host, why, Closing.POSTPONED)
         asked = capture.head.retry_after(time.time()) if capture.status >= 300 or capture.challenge else 0
         if is_page and host.crawl_delay:
-            asked = max(asked, host.crawl_delay - (time.monotonic() - order.sent_at))
+            asked = max(asked, host.crawl_delay - (time.monotonic() - outgoing.sent_at))
         if asked > 0:
             asked = min(asked, _LONGEST_PAUSE)
             host.pace.pause(asked)
             host.origin.not_before = max(host.origin.not_before, time.time() + asked)
             self._frontier.save(host)
 
-    def failed(self, host: Host, order: Order | None, fault: FetchFault) -> None:
-        self._tally["requests/failed"] += 1
-        if order:
-            self._observe(host, order, erred=True)
+    def failed(self, host: Host, outgoing: FetchRequest | None, fault: FetchFault) -> None:
+        self._counters["requests/failed"] += 1
+        if outgoing:
+            self._observe(host, outgoing, erred=True)
         if isinstance(fault, Unreachable):
             host.located = False  # or the next try would wait for DNS in the place of a request
         elif host.answered and not isinstance(fault, Silent):
@@ -67,7 +67,7 @@ class Health:
         if host.faults >= (limit if host.answered else _TRIES_IF_NEVER_HEARD):
             self._frontier.close(host, f"the host is down: {fault}", Closing.FAILED)
         elif host.answered and isinstance(fault, Unreachable):  # time for a restart to finish
-            config = self._config.at(order.url) if order else self._config
+            config = self._config.at(outgoing.url) if outgoing else self._config
             host.pace.pause(min(config.retry_backoff * 2 ** (host.faults - 1), config.max_host_wait))
 
     def _never_heard(self, host: Host, fault: FetchFault) -> None:
@@ -79,8 +79,8 @@ class Health:
         host.origin.failures += 1
         self._frontier.save(host)
 
-    def _observe(self, host: Host, order: Order, erred: bool) -> None:
+    def _observe(self, host: Host, outgoing: FetchRequest, erred: bool) -> None:
         # Connecting came first, so the server saw the request later than it was handed out.
-        host.pace.sent_at = max(host.pace.sent_at, order.sent_at)
+        host.pace.sent_at = max(host.pace.sent_at, outgoing.sent_at)
         # A port that never answered says nothing of the name's other ports.
-        host.pace.observe(self._config.at(order.url), order.latency, erred and host.answered)
+        host.pace.observe(self._config.at(outgoing.url), outgoing.latency, erred and host.answered)

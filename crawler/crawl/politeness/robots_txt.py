@@ -11,7 +11,7 @@ from crawler.config import Config
 from crawler.crawl.background import in_background
 from crawler.crawl.frontier.frontier import Frontier
 from crawler.crawl.frontier.hosts import Closing, Host
-from crawler.crawl.tasks import RulesSearch, Share, State, Task
+from crawler.crawl.tasks import RulesSearch, RunContext, State, Task
 from crawler.fetch.capture import Capture
 from crawler.parse import urls
 from crawler.parse.http import robots
@@ -23,10 +23,10 @@ _PARSED_BYTES = 96 * 2**20  # what does not fit is parsed again from the origin'
 
 
 class RobotsTxt:
-    def __init__(self, config: Config, store: Store, share: Share, frontier: Frontier) -> None:
+    def __init__(self, config: Config, store: Store, context: RunContext, frontier: Frontier) -> None:
         self._config = config
         self._store = store
-        self._share = share
+        self._context = context
         self._frontier = frontier
         self._parsed: LRUCache[tuple[int, float, str], robots.Rules] = LRUCache(
             _PARSED_BYTES, lambda rules: min(rules.size + 5000, _PARSED_BYTES)
@@ -60,7 +60,7 @@ class RobotsTxt:
         in_background(partial(robots.Rules, content, key[2], key[1])).add_done_callback(parsed)
 
     def _is_fresh(self, origin: Origin) -> bool:
-        return origin.robots_run == self._share.run and abs(time.time() - origin.robots_at) < robots.MAX_AGE
+        return origin.robots_run == self._context.run and abs(time.time() - origin.robots_at) < robots.MAX_AGE
 
     def _fetch(self, search: RulesSearch, url: str) -> None:
         if urls.target_of(url) == robots.PATH:
@@ -76,12 +76,12 @@ class RobotsTxt:
 
     def _task_for(self, url: str) -> Task:
         """The URL's own task if it can serve, so that the URL is fetched and archived once."""
-        if not self._share.owns_url(url):
+        if not self._context.owns_url(url):
             return Task(Row.new(url), extra=True)
         row = self._store.get_or_create([url])[url]
         if (task := self._frontier.tasks.get(row.key)) is not None:
             return task if task.state is State.READY or task.searches else Task(row, extra=True)
-        if self._share.dealt_with(row) and row.timing.queued is None:
+        if self._context.dealt_with(row) and row.timing.queued is None:
             return Task(row, extra=True)
         return self._frontier.claim(row)
 
@@ -119,8 +119,8 @@ class RobotsTxt:
 
     def _found(self, search: RulesSearch, content: bytes) -> None:
         for origin in search.origins:
-            origin.robots, origin.robots_run, origin.robots_at = zlib.compress(content), self._share.run, time.time()
-            if self._share.owns_url(f"{origin.name}/"):
+            origin.robots, origin.robots_run, origin.robots_at = zlib.compress(content), self._context.run, time.time()
+            if self._context.owns_url(f"{origin.name}/"):
                 self._store.put_origin(origin)
             if host := self._frontier.host_at(origin):
                 host.reading_rules = False

@@ -18,7 +18,7 @@ from cachetools import LRUCache
 from crawler.config import Config
 from crawler.crawl.scope import reach
 from crawler.crawl.scope.scopes import Scopes
-from crawler.crawl.tasks import Share
+from crawler.crawl.tasks import RunContext
 from crawler.parse import urls
 from crawler.parse.link import Hint, Kind, Link
 from crawler.store.crawling.due import is_due
@@ -35,15 +35,15 @@ _HANDED = ("depth", "scope", "base_interval", "redirects", "detours", "sitemap",
 Step = tuple[Link, Reach]
 
 
-class Explorer:
-    def __init__(self, config: Config, store: Store, share: Share, queue: Callable[[Row, bool], None]) -> None:
+class LinkFollower:
+    def __init__(self, config: Config, store: Store, context: RunContext, queue: Callable[[Row, bool], None]) -> None:
         """`queue` is given each URL that is to be fetched, and whether it is urgent."""
         self.read_archived: Callable[[Row], bool] = lambda row: False  # stores a page's links, if it can
         self._config = config
         self._store = store
-        self._share = share
+        self._context = context
         self._queue = queue
-        self._scopes = Scopes(store.db, share.epoch)
+        self._scopes = Scopes(store.db, context.epoch)
         self._offered: LRUCache[tuple[Kind, str, Hint], tuple[int, int]] = LRUCache(20_000)
         self._backlog: Iterator[None] | None = None
         self._taken: set[bytes] = set()  # handovers whose removal is not committed yet
@@ -121,9 +121,9 @@ class Explorer:
 
     def take_handovers(self) -> None:
         # Until their removal is committed, those that were taken would be read again.
-        if self._taken or not (self._expects_handovers or self._share.shard.of > 1):
+        if self._taken or not (self._expects_handovers or self._context.shard.of > 1):
             return
-        found = self._store.handovers(*self._share.shard, _HANDOVERS)
+        found = self._store.handovers(*self._context.shard, _HANDOVERS)
         self._taken.update(found)
         self._expects_handovers &= bool(found) or self._store.hands_over
         if found:
@@ -153,7 +153,7 @@ class Explorer:
             yield
 
     def _step_in(self, url: str, lastmod: float | None, kind: int, via: str, root: str, *rest: object) -> Step:
-        found = Reach(self._share.epoch, kind, bytes.fromhex(via), bytes.fromhex(root))
+        found = Reach(self._context.epoch, kind, bytes.fromhex(via), bytes.fromhex(root))
         for name, value in zip(_HANDED, rest, strict=False):  # an earlier release sent fewer
             setattr(found, name, value)
         return Link(Kind(kind), url, lastmod), found
@@ -167,7 +167,7 @@ class Explorer:
 
     def _steps(self, source: Row, links: Iterable[Link]) -> list[Step]:
         steps = []
-        for link in links if self._share.in_crawl(source) else ():
+        for link in links if self._context.in_crawl(source) else ():
             if (found := reach.step(source, link, self._config, self._scopes.depth)) is None:
                 continue
             if link.kind in (Kind.LINK, Kind.REQUISITE):  # most are on every page of a site
@@ -182,7 +182,7 @@ class Explorer:
         """Returns the URLs whose reach has grown, and that may pass it on."""
         ours, grown = [], []
         for link, found in steps:
-            ours.append((link, found)) if self._share.owns_url(link.url) else self._hand_over(link, found)
+            ours.append((link, found)) if self._context.owns_url(link.url) else self._hand_over(link, found)
         rows = self._store.get_or_create(link.url for link, _ in ours) if ours else {}
         for link, found in ours:
             row = rows[link.url]
@@ -193,7 +193,7 @@ class Explorer:
         return grown
 
     def _take(self, row: Row, link: Link, found: Reach) -> bool:
-        adopted, way = not self._share.in_crawl(row), (row.reach.kind, row.reach.hint)
+        adopted, way = not self._context.in_crawl(row), (row.reach.kind, row.reach.hint)
         if adopted:
             reach.adopt(row, found)
         grown = adopted or reach.extend(row, found)
@@ -202,22 +202,22 @@ class Explorer:
         if grown or dated:
             self._store.put(row)
         unread = grown and row.status in GOOD and reach.lacks_links(row, self._config.at(row.url))
-        if unread and self._share.dealt_with(row) and not self.read_archived(row):
+        if unread and self._context.dealt_with(row) and not self.read_archived(row):
             row.timing.wait = 0  # it is fetched once a run, so its links must wait for the next
         wanted = (adopted and is_due(row, time.time())) or unread or newer
         # It may have been skipped for the way in which it was found.
         reprieved = not adopted and row.status == Status.BLOCKED and way != (row.reach.kind, row.reach.hint)
         urgent = link.kind in _URGENT
-        if reprieved or (wanted and not self._share.dealt_with(row)) or (urgent and row.timing.queued is not None):
+        if reprieved or (wanted and not self._context.dealt_with(row)) or (urgent and row.timing.queued is not None):
             self._queue(row, urgent)
         return grown
 
 
-class Walker(Explorer):
+class Walker(LinkFollower):
     """Follows stored links before a run, when nothing else waits: it puts nothing off, and commits as it goes."""
 
-    def __init__(self, config: Config, store: Store, share: Share) -> None:
-        super().__init__(config, store, share, self._make_due)
+    def __init__(self, config: Config, store: Store, context: RunContext) -> None:
+        super().__init__(config, store, context, self._make_due)
         self._later: deque[bytes] = deque()
 
     def walk(self, row: Row, links: Iterable[Link] | None = None) -> None:

@@ -6,7 +6,7 @@ searched for other ways to them, which bring them back. Those that stay out keep
 """
 
 from crawler.crawl.scope.link_follower import Walker
-from crawler.crawl.tasks import Share
+from crawler.crawl.tasks import RunContext
 from crawler.parse import urls
 from crawler.progress import track_share
 from crawler.store.crawling import reach as stored
@@ -24,11 +24,13 @@ def is_time(db: Database) -> bool:
     return dropped > 0 and not stored.has_links_of_more_than(db, max(_FEW_PAGES, dropped * _PAGES_PER_DROPPED_LINK))
 
 
-def let_go(store: Store, share: Share, walker: Walker) -> None:
+def let_go(store: Store, context: RunContext, walker: Walker) -> None:
     """The caller sees to it that this is done again, by a walk of the whole crawl, if it is interrupted."""
-    left, unfetched = _take_out(store, share, walker, stored.lost_their_way(store.db, share.epoch))
+    left, unfetched = _take_out(store, context, walker, stored.lost_their_way(store.db, context.epoch))
     if left:
-        sources = {key for key, *targets in stored.named_targets(store.db, share.epoch) if not left.isdisjoint(targets)}
+        sources = {
+            key for key, *targets in stored.named_targets(store.db, context.epoch) if not left.isdisjoint(targets)
+        }
         sources.update(key for key, packed in stored.all_links(store.db) if not left.isdisjoint(linked_urls(packed)))
         for row in filter(None, map(store.by_key, sources)):
             walker.walk(row, (link for link in walker.all_links(row) if link.url in left))
@@ -37,14 +39,14 @@ def let_go(store: Store, share: Share, walker: Walker) -> None:
 
 
 def _take_out(
-    store: Store, share: Share, walker: Walker, keys: list[bytes]
+    store: Store, context: RunContext, walker: Walker, keys: list[bytes]
 ) -> tuple[set[str], list[tuple[bytes, bytes]]]:
     """Returns the URLs that left, and the ways to those that stay until they have had their first fetch."""
     left, unfetched = set(), []
     # The list grows as it is read.
     for _, key in track_share(enumerate(keys), lambda at: at[0] / len(keys), "taking out URLs that lost their links"):
         row = store.by_key(key)
-        if row is None or row.is_seed or not share.in_crawl(row):
+        if row is None or row.is_seed or not context.in_crawl(row):
             continue
         if row.status == Status.UNFETCHED and not row.last.fetched_at:
             unfetched.append((row.key, row.reach.via or b""))

@@ -23,7 +23,7 @@ from crawler.crawl.scope.link_follower import Walker
 from crawler.crawl.seeds import seed_import
 from crawler.crawl.seeds.seed_file import read_seeds, unreadable
 from crawler.crawl.seeds.seed_import import SeedList
-from crawler.crawl.tasks import Share
+from crawler.crawl.tasks import RunContext
 from crawler.errors import BadInput
 from crawler.parse import urls
 from crawler.parse.link import Kind
@@ -96,9 +96,9 @@ class Inputs:
         yield
         commit_meta(self._db, walking=False)
 
-    def _walker(self) -> tuple[Store, Share, Walker]:
-        store, share = Store(self._db), Share(0, self.epoch, Shard(0, 1), 0)
-        return store, share, Walker(self._config, store, share)
+    def _walker(self) -> tuple[Store, RunContext, Walker]:
+        store, context = Store(self._db), RunContext(0, self.epoch, Shard(0, 1), 0)
+        return store, context, Walker(self._config, store, context)
 
     def _digest(self) -> str:
         try:

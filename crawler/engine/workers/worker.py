@@ -39,7 +39,7 @@ class Worker:
         crawler.signals.connect(self._closed, scrapy_signals.spider_closed)
 
     def _run_started(self, run: Run) -> None:
-        self._tally, run.frontier.shared_caps = run.tally, self._locks
+        self._counters, run.frontier.shared_caps = run.counters, self._locks
         if isinstance(scheduler := self._crawler.engine.scheduler, FrontierScheduler):
             scheduler.claim_pages = self._claim_pages
         if not self._timer.running:
@@ -52,7 +52,7 @@ class Worker:
     def _report(self) -> None:
         figures, config = self._figures, config_of(self._crawler)
         for name in ("urls/settled", "urls/queued", "bytes/received"):
-            figures.set(self.number, name, self._tally[name])
+            figures.set(self.number, name, self._counters[name])
         for name, (stat, _) in _BUDGETS.items():
             figures.set(self.number, name, self._before[name] + self._crawler.stats.get_value(stat, 0))
         if pipeline_of(self._crawler).archive.stop.reason == "budget":

@@ -61,7 +61,7 @@ class Line(NamedTuple):
 
 
 @dataclass
-class Reading:
+class PageText:
     lines: list[Line] = field(default_factory=list)
     frame: list[LexborNode] = field(default_factory=list)  # the elements that were left out
 
@@ -75,11 +75,11 @@ class Reading:
         return sum(len(line.text) for line in self.shown)
 
 
-def read(page: Page, url: str) -> Reading:
+def read(page: Page, url: str) -> PageText:
     """The page's content. Markup can be wrong about what is frame, so it is not believed if too little is left."""
     root = page.tree.root
     if root is None:
-        return Reading()
+        return PageText()
     spared = with_ancestors(page.tree.css(_NEVER_FRAME))
     reading = read_part(page, url, root, spared)
     size = reading.characters
@@ -105,9 +105,9 @@ def _prose(node: LexborNode) -> int:
     return sum(size for paragraph in node.css("p") if (size := len(paragraph.text(deep=False).strip())) > 80)
 
 
-def read_part(page: Page, url: str, root: LexborNode, spared: set[int]) -> Reading:
+def read_part(page: Page, url: str, root: LexborNode, spared: set[int]) -> PageText:
     """The lines within one element. The elements in `spared`, by `mem_id`, are never taken for frame."""
-    reading = Reading()
+    reading = PageText()
     words: list[str] = []
     above: list[tuple[LexborNode, str]] = []  # Pages nest too deeply for recursion.
     blocks = [(root, False, False)]  # each open block, whether it is in a section, and whether in a <noscript>
@@ -225,14 +225,14 @@ def title_of(page: Page) -> str:
     return " ".join(title.text().split()) if title else ""
 
 
-def outside_frame(page: Page, reading: Reading) -> Iterator[LexborNode]:
+def outside_frame(page: Page, reading: PageText) -> Iterator[LexborNode]:
     """Every element that is no part of the frame."""
     framed = {node.mem_id for part in reading.frame for node in part.traverse()}
     root = page.tree.root
     return (node for node in (root.traverse() if root else ()) if node.mem_id not in framed)
 
 
-def inline_data(page: Page, url: str, reading: Reading) -> Iterator[str]:
+def inline_data(page: Page, url: str, reading: PageText) -> Iterator[str]:
     """What a page holds for its scripts to show, and the drawings that are written into it."""
     for node in outside_frame(page, reading):
         tag, attributes = node.tag, node.attributes

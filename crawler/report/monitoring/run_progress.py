@@ -15,8 +15,8 @@ class RunProgress:
         self._meter = progress.Meter()
         self._logged_at = time.monotonic()
 
-    def show(self, tally: Counter[str]) -> None:
-        reading = self._meter.read(tally)
+    def show(self, counters: Counter[str]) -> None:
+        reading = self._meter.read(counters)
         if not logs.show_status(progress.bar(reading)) and 0 < self._interval <= time.monotonic() - self._logged_at:
             self._logged_at = time.monotonic()
             logger.info("%s", progress.line(reading))

@@ -49,7 +49,7 @@ def find(db: Database, text: str) -> tuple[str, Row | None]:
     return row.url if row else meant[0], row
 
 
-def dossier(db: Database, config: Config, row: Row) -> dict[str, Any]:
+def details_of(db: Database, config: Config, row: Row) -> dict[str, Any]:
     """Its export record and more. docs/formats.md lists the keys."""
     store = Store(db)
     hops = list(redirect_chain(store, row))

@@ -27,8 +27,8 @@ def tallies(db: Database, run: int) -> dict[str, Counter[str]]:
     """What each shard counted in the run, under a name like `0/4`, with the files that it wrote."""
     found: dict[str, Counter[str]] = {}
     for shard, shards, text in db.query("SELECT shard, shards, tally FROM parts WHERE run = ? ORDER BY 2, 1", [run]):
-        tally = found[f"{shard}/{shards}"] = Counter(json.loads(text))
-        tally["files"], tally["bytes/written"] = map(int, db.query(_FILES, [run, shard, shards])[0])
+        counters = found[f"{shard}/{shards}"] = Counter(json.loads(text))
+        counters["files"], counters["bytes/written"] = map(int, db.query(_FILES, [run, shard, shards])[0])
     return found
 
 

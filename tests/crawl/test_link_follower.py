@@ -5,7 +5,7 @@ from support.crawl import config_of
 from support.crawl_parts import SHARE, seed, store  # noqa: F401
 
 from crawler.crawl.scope import unlinked
-from crawler.crawl.scope.link_follower import Explorer, Walker
+from crawler.crawl.scope.link_follower import LinkFollower, Walker
 from crawler.parse.link import Kind, Link
 from crawler.store.store import Store, linked_urls, pack_links
 
@@ -20,18 +20,18 @@ class Site:
         self.store = stored
         seed(SITE, depth=9, store=stored)
 
-    def explorer(self):
-        return Explorer(CONFIG, self.store, SHARE, lambda row, urgent: None)
+    def link_follower(self):
+        return LinkFollower(CONFIG, self.store, SHARE, lambda row, urgent: None)
 
     def fetch(self, **pages):
         for path, targets in pages.items():
-            row, explorer = self.store.get(SITE + path.removeprefix("home")), self.explorer()
+            row, link_follower = self.store.get(SITE + path.removeprefix("home")), self.link_follower()
             links = [Link(Kind.LINK, SITE + target) for target in targets.split()]
-            explorer.unlink(row, linked_urls(self.store.packed_links(row.key)) - {link.url for link in links})
+            link_follower.unlink(row, linked_urls(self.store.packed_links(row.key)) - {link.url for link in links})
             row.status, row.last.fetched_at, row.page.parsed = "fetched", 1.0, 1
             self.store.put(row)
             self.store.put_links(row.key, pack_links(links))
-            explorer.follow(row)
+            link_follower.follow(row)
         self.store.flush(self.store.db)
 
     def next_run(self):
@@ -77,15 +77,15 @@ def test_a_link_that_comes_back_brings_all_below_it(site):
 def test_a_long_list_is_followed_in_slices_and_outlives_a_crash(site):
     site.fetch(home=" ".join(str(n * 7919 % 10007) for n in range(6000)))
     assert site.next_run() == ""
-    crashed = site.explorer()
+    crashed = site.link_follower()
     crashed.take_handovers()
     crashed.work()
     assert 0 < len(site.store.batch.rows) <= 250
     site.store = Store(site.store.db)
-    explorer = site.explorer()
-    while explorer.busy:
-        explorer.take_handovers()
-        explorer.work()
+    link_follower = site.link_follower()
+    while link_follower.busy:
+        link_follower.take_handovers()
+        link_follower.work()
         site.store.flush(site.store.db)
     assert len(site.next_run().split()) == 6000
     assert site.store.handovers(0, 1, 9) == {}
@@ -95,5 +95,5 @@ def test_a_link_may_lead_into_any_seeds_scope(site):
     seed("http://b.test/docs/", scope="prefix", store=site.store)
     site.store.flush(site.store.db)
     targets = ["http://b.test/docs/a", "http://b.test/shop", "http://c.test/"]
-    site.explorer().offer(site.store.get(SITE), [Link(Kind.LINK, url) for url in targets])
+    site.link_follower().offer(site.store.get(SITE), [Link(Kind.LINK, url) for url in targets])
     assert [url for url in targets if site.store.get(url)] == targets[:1]
