@@ -92,6 +92,7 @@ class Page:
     shell: int = 0  # it shows next to nothing until its scripts have run
     rendering: bytes | None = None  # the ID of the conversion record with the words that a browser showed
     rendered: bytes | None = None  # a hash of those words
+    unfinished: str | None = None  # why its latest rendering is not finished
 
 
 @dataclass(slots=True)

@@ -85,18 +85,28 @@ _TABLES_2 = [
     "refetches (key {bytes} PRIMARY KEY)",
     "seed_hashes (bucket INTEGER PRIMARY KEY, hashes {bytes} NOT NULL)",
 ]
-_VERSION_2 = ";".join(
-    [
-        *(f"ALTER TABLE urls ADD COLUMN {name} {kind} DEFAULT {value}" for name, (kind, value) in _COLUMNS_2.items()),
-        "ALTER TABLE captures ADD COLUMN refers_to {bytes}",
-        *(f"CREATE TABLE {table} {{keyed}}" for table in _TABLES_2),
-        "CREATE INDEX urls_scopes ON urls (site) WHERE scope IS NOT NULL AND (kind <= 2 OR for_seed = 1)",
-        # The parsers of this format find links that those of the last did not.
-        "UPDATE urls SET parsed = 2 WHERE parsed = 1",
-    ]
-)
+_STEPS_2 = [
+    "ALTER TABLE captures ADD COLUMN refers_to {bytes}",
+    "CREATE INDEX urls_scopes ON urls (site) WHERE scope IS NOT NULL AND (kind <= 2 OR for_seed = 1)",
+    # The parsers of this format find links that those of the last did not.
+    "UPDATE urls SET parsed = 2 WHERE parsed = 1",
+]
 
-MIGRATIONS = [_VERSION_1, _VERSION_2]
+_COLUMNS_3 = {
+    "unfinished": ("TEXT", "NULL"),
+}
+_TABLES_3: list[str] = []
+_STEPS_3: list[str] = []
+
+_ADDITIONS = [(_COLUMNS_2, _TABLES_2, _STEPS_2), (_COLUMNS_3, _TABLES_3, _STEPS_3)]
+
+
+def _migration(columns: dict[str, tuple[str, str]], tables: list[str], steps: list[str]) -> str:
+    added = [f"ALTER TABLE urls ADD COLUMN {name} {kind} DEFAULT {value}" for name, (kind, value) in columns.items()]
+    return ";".join([*added, *(f"CREATE TABLE {table} {{keyed}}" for table in tables), *steps])
+
+
+MIGRATIONS = [_VERSION_1, *(_migration(*additions) for additions in _ADDITIONS)]
 
 # These keep a start, the end of a run and `status` from reading every URL. A reader does without them, and a writer
 # makes those that are missing. SQLite answers from an index alone only if it holds every column that a query names.
@@ -147,14 +157,18 @@ def migrate(db: Database) -> None:
 
 def read_as_current(db: Database) -> None:
     """Let a reader see an older store in today's format, through temporary views that leave the store as it is."""
-    if version(db) == 1:
-        added = ", ".join(f"CAST({value} AS {kind}) AS {name}" for name, (kind, value) in _COLUMNS_2.items())
-        statements = [f"CREATE TEMPORARY VIEW urls AS SELECT *, {added} FROM {{own_schema}}urls"]
-        statements += [
+    found = version(db)
+    if not (missing := _ADDITIONS[found - 1 :]):
+        return
+    columns = {name: definition for added, _, _ in missing for name, definition in added.items()}
+    values = ", ".join(f"CAST({value} AS {kind}) AS {name}" for name, (kind, value) in columns.items())
+    statements = [f"CREATE TEMPORARY VIEW urls AS SELECT *, {values} FROM {{own_schema}}urls"]
+    if found == 1:
+        statements.append(
             "CREATE TEMPORARY VIEW captures AS SELECT *, CAST(NULL AS {bytes}) AS refers_to FROM {own_schema}captures"
-        ]
-        statements += [f"CREATE TEMPORARY TABLE {table}" for table in _TABLES_2]
-        db.define_temporary([statement.format_map(db.types) for statement in statements])
+        )
+    statements += [f"CREATE TEMPORARY TABLE {table}" for _, tables, _ in missing for table in tables]
+    db.define_temporary([statement.format_map(db.types) for statement in statements])
 
 
 @contextmanager
