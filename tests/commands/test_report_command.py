@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pytest
@@ -29,8 +30,15 @@ def test_it_leads_with_failed_seeds(story, page):
     assert failed[site("/loop")][0] == "redirect loop"
 
 
+def test_status_shows_the_same_concerns(story, page):
+    listed = json.loads(story.crawl.command("status", "--json").stdout)["attention"]
+    assert [each["sentence"] for each in listed] == page.css("#attention h3::text").getall()
+    assert listed[0]["key"] == "failed-seeds" and len(listed[0]["examples"]) == 3
+    assert f"Needs attention\n  {listed[0]['sentence']}\n" in story.crawl.command("status").stdout
+
+
 def test_a_seed_that_yields_far_less(story, page):
-    assert table(page, "drops") == {story.fading("/"): ["8", "2", "75%", ""]}
+    assert table(page, "drops") == {story.fading("/"): ["8", "2"]}
 
 
 def test_sites_and_combinations(page):
@@ -96,7 +104,7 @@ def test_a_challenge_for_robots_txt_names_its_site(serve, new_quick_crawl):
     assert "127.0.0.1, 1 URL: Cloudflare" in done.stdout + done.stderr
     assert table(report_of(crawl), "challenged") == {"127.0.0.1": ["1", "Cloudflare", web("/robots.txt")]}
     named = report_of(crawl, SITES='{"127.0.0.1": {"USER_AGENT": "Library/1.0"}}')
-    assert named.css("#challenged .paste::text").get() == "Library/1.0 (+ops@example.org)"
+    assert table(named, "challenged")["127.0.0.1"][1].endswith("Library/1.0 (+ops@example.org)")
 
 
 def test_changes_come_with_their_words_as_text(nights, third_night):

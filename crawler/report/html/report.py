@@ -4,9 +4,8 @@ import re
 import time
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from functools import partial
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -19,17 +18,16 @@ from crawler.archive.storage.storage import Storage
 from crawler.config import Config
 from crawler.errors import CrawlError
 from crawler.parse import urls
-from crawler.report import changes, overview, seed_health, troubles
+from crawler.report import changes, overview
+from crawler.report.attention import concerns
 from crawler.report.html.canonical_health import canonical_health
 from crawler.report.html.charts import chart
 from crawler.report.html.costs import costs
-from crawler.report.monitoring.monitoring import failed_exits
 from crawler.report.status import ending
 from crawler.report.summary import latest_summaries
 from crawler.store.database import Database
 from crawler.store.reporting import attention, summaries
 from crawler.store.reporting.changes import PageChange, most_notable
-from crawler.store.store import read_meta
 
 T = TypeVar("T")
 
@@ -61,7 +59,7 @@ class Excerpt(NamedTuple, Generic[T]):
 
 def render(db: Database, config: Config) -> str:
     script, style = (
-        files(__package__).joinpath(f"templates/report.{kind}").read_text("utf-8") for kind in ("js", "css")
+        files("crawler.report").joinpath(f"templates/report.{kind}").read_text("utf-8") for kind in ("js", "css")
     )
     environment = Environment(
         loader=PackageLoader("crawler.report"),
@@ -84,7 +82,6 @@ def render(db: Database, config: Config) -> str:
     return environment.get_template("report.html").render(
         _facts(db, config),
         ending=ending,
-        own_agent=partial(_own_agent, config),
         style=Markup(style),
         script=Markup(script),
         script_hash=b64encode(sha256(script.encode()).digest()).decode(),
@@ -93,7 +90,6 @@ def render(db: Database, config: Config) -> str:
 
 def _facts(db: Database, config: Config) -> dict[str, Any]:
     runs, now = latest_summaries(db, _RUNS), time.time()
-    failed_seeds = _excerpt(seed_health.failed(db))
     census, outcomes = overview.census(db, now), _outcomes_by_run(db, runs)
     failing, reasons = attention.failures_by_reason(db, _CAUSES)
 
@@ -106,23 +102,15 @@ def _facts(db: Database, config: Config) -> dict[str, Any]:
         "now": now,
         "running": bool(db.live_shards()),
         "runs": runs,
-        "errors": failed_exits(config, runs),
+        "concerns": concerns(db, config),
         "archive": overview.archive(db),
         "due": census["due"],
         "urls": sum(census["urls"].values()),
         "seeds": attention.seed_count(db),
-        "user_agent": read_meta(db, "user_agent", config.full_user_agent),
-        "shrinkage": troubles.shrinkage(db),
-        **{name: _excerpt(sites_with(db, 0)) for name, sites_with in troubles.BY_TALLY.items()},
-        "growing": _excerpt(seed_health.growing(db)),
         "changes": _changes(db, config, runs[0]["run"]) if runs else [],
         "failures": Excerpt(failing, attention.failures(db, _ROWS)),
         "reasons": reasons,
         "costs": costs(db),
-        "bad_lines": read_meta(db, "remarks", []),
-        "failed_seeds": failed_seeds,
-        "causes": Counter(seed.reason for seed in failed_seeds.rows).most_common(_CAUSES),
-        "drops": _excerpt(seed_health.dropped(db)),
         "outcomes": outcomes,
         "outcome_chart": chart({run: {**counts} for run, counts in outcomes.items()}, "{:,.0f}".format),
         "byte_chart": chart({run["run"]: _bytes(run) for run in runs[::-1]}, text.size),
@@ -131,20 +119,6 @@ def _facts(db: Database, config: Config) -> dict[str, Any]:
         "canonicals": canonical_health(db, config),
         "rules": overview.rules(db, _RULES),
     }
-
-
-def _own_agent(config: Config, url: str) -> str | None:
-    """The User-Agent that SITES gives to a URL, if it gives one."""
-    agent = config.at(url).full_user_agent
-    return None if agent == config.full_user_agent else agent
-
-
-def _excerpt(items: Iterable[T]) -> Excerpt[T]:
-    total, rows = 0, []
-    for total, item in enumerate(items, 1):
-        if total <= _ROWS:
-            rows.append(item)
-    return Excerpt(total, rows)
 
 
 def _outcomes(statuses: Mapping[str, int]) -> dict[str, int]:
