@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from crawler.config import Config
-from crawler.report import overview
+from crawler.report import attention, overview
 from crawler.report.changes import counts_text
 from crawler.report.monitoring.monitoring import failed_exits
 from crawler.report.summary import latest_summaries
@@ -13,7 +13,7 @@ from crawler.report.tables import section
 from crawler.report.troubles import shrinkage
 from crawler.store.database import Database
 from crawler.store.rows import GOOD, Status
-from crawler.text import counted, duration, parse_iso, printable, size
+from crawler.text import counted, duration, parse_iso, size
 
 _RUNS, _HOSTS, _RULES = 5, 10, 20
 _DUE = {"now": "now", "hour": "within an hour", "day": "within a day", "week": "within a week"}
@@ -27,6 +27,7 @@ def status(db: Database, config: Config) -> dict[str, Any]:
         "runs": runs,
         "errors": failed_exits(config, runs),
         **overview.census(db, time.time()),
+        "attention": list(map(attention.record, attention.concerns(db, config))),
         "shrinkage": shrinkage(db),
         "archive": overview.archive(db),
         "worst_hosts": overview.worst_hosts(db, _HOSTS),
@@ -47,10 +48,10 @@ def status_text(facts: dict[str, Any]) -> str:
     lost = f"; {counted(archive['lost'], 'file')} lost" if archive["lost"] else ""
     lines = [
         _headline(facts),
-        *(printable(f"A start failed at {each['exited_at']}: {each['error']}") for each in facts["errors"]),
-        *(printable(_shrinkage_text(each)) for each in filter(None, [facts["shrinkage"]])),
         *(f"Pages in run {run['run']}: {counts_text(run['changes'])}." for run in runs[:1] if run["changes"]),
         f"The archive holds {size(archive['bytes'])} in {counted(archive['files'], 'file')}{lost}.",
+        "",
+        *attention.attention_lines(facts["attention"]),
         *section(
             "Latest runs",
             (_run_row(run, bool(facts["running"])) for run in runs),
@@ -79,12 +80,6 @@ def _headline(facts: dict[str, Any]) -> str:
     if facts["running"]:
         return f"Run {run['run']} is running."
     return f"Run {run['run']} was interrupted: the next start finishes it."
-
-
-def _shrinkage_text(shrunk: dict[str, Any]) -> str:
-    return (
-        f"At {shrunk['at']}, {shrunk['urls']:,} of {shrunk['of']:,} URLs left the crawl: {'; '.join(shrunk['causes'])}"
-    )
 
 
 def _run_row(run: dict[str, Any], running: bool) -> tuple[object, ...]:
