@@ -69,6 +69,12 @@ RECRAWL_MAX_FAILURES = 5  # failed runs in a row, after which a URL is gone
 DUPLICATE_INTERVAL = 90 * 86_400  # seconds between fetches of a verified duplicate
 REVISIT_MAX_AGE = 365 * 86_400  # no revisit refers to an older record; at 0 each run stands alone
 
+# Changes
+CONTENT_SELECTOR = ""  # a CSS selector: only what it matches is a page's content
+CONTENT_IGNORE = ""  # a CSS selector: what it matches is no content
+CONTENT_IGNORE_TEXT: list[str] = []  # regular expressions: what they match is no content
+NOTIFY = ""  # Apprise URLs, which are told of changes, failures and what needs attention
+
 # Archive and state
 CRAWL_DIR = "data"  # holds state.sqlite3 and warc/
 WARC_DEDUP = "best"  # per URL and run: best, chain, first or off

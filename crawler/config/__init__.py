@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 from crawler.config.sites import Sites
 from crawler.errors import BadInput
 from crawler.overrides import FAULT
+from crawler.parse.content.rules import Rules, checked_selector
 from crawler.parse.http.robots import agent_name
 from crawler.parse.url.scope import SCOPES
 from crawler.text import printable
@@ -21,6 +22,7 @@ _SECRET = (
     "default_request_headers",
     "state_url",
     "metrics_push_url",
+    "notify",
     "aws_access_key_id",
     "aws_secret_access_key",
     "aws_session_token",
@@ -199,6 +201,10 @@ class Config:
     recrawl_max_failures: int = _as(_POSITIVE)
     duplicate_interval: float = _as(_SECONDS)
     revisit_max_age: float = _as(_SECONDS)
+    content_selector: str = _as(checked_selector)
+    content_ignore: str = _as(checked_selector)
+    content_ignore_text: tuple[re.Pattern[str], ...] = _as(_patterns)
+    notify: str = _as(lambda value: _text(value or "").strip())
     crawl_dir: Path = _as(_path)
     warc_dedup: str = _as(_choice("best", "chain", "first", "off"))
     warc_keep_chunking: bool = _as(_flag)
@@ -272,6 +278,10 @@ class Config:
         return self.user_agent if self.contact in self.user_agent else f"{self.user_agent} (+{self.contact})"
 
     @cached_property
+    def content_rules(self) -> Rules:
+        return Rules(self.content_selector, self.content_ignore, self.content_ignore_text)
+
+    @cached_property
     def robots_name(self) -> str:
         return self.robotstxt_user_agent or agent_name(self.user_agent)
 
@@ -286,6 +296,7 @@ class Config:
         """The settings as text, but for secrets and what only describes this machine."""
         shown = {name: getattr(self, name) for name in _PARSERS if name not in _SECRET + _LOCAL}
         shown["crawl_exclude"] = json.dumps([pattern.pattern for pattern in self.crawl_exclude])
+        shown["content_ignore_text"] = json.dumps([pattern.pattern for pattern in self.content_ignore_text])
         shown["withhold"] = str(len(self.withhold))  # the patterns would name what is withheld
         shown["allowed_networks"] = ",".join(map(str, self.allowed_networks))
         return {

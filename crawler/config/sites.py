@@ -15,7 +15,9 @@ REACH = (
     "user_agent",
 )  # fmt: skip
 SCHEDULE = ("recrawl_interval", "recrawl_min_factor", "recrawl_max_factor", "duplicate_interval")
+CONTENT = ("content_selector", "content_ignore", "content_ignore_text")
 VARYING = (
+    *CONTENT,
     *REACH, *SCHEDULE, "recrawl_change", "recrawl_max_failures", "canonical_scan_bytes", "download_delay",
     "autothrottle_enabled", "autothrottle_max_delay", "concurrent_requests_per_domain", "max_host_wait", "retry_times",
     "retry_backoff", "download_maxsize", "download_timeout", "contact", "default_request_headers", "referer_enabled",
