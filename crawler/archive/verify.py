@@ -27,6 +27,8 @@ _MAX_LINE = 2**20
 
 
 class Fault(NamedTuple):
+    """Something that is wrong in a file or in the store, and where."""
+
     file: str
     offset: int | None
     cause: str
@@ -38,7 +40,7 @@ class Fault(NamedTuple):
 
 
 class Audit:
-    """The figures are complete once `faults` is exhausted."""
+    """Checks every file, index and pointer of a crawl. Its figures are complete once `faults` is exhausted."""
 
     def __init__(self, db: Database, notes: AuditNotes, storage: Storage, folder: Path) -> None:
         self.files = self.records = self.bytes = 0
@@ -54,6 +56,7 @@ class Audit:
         self._by_id: dict[int, File] = {}
 
     def faults(self, track: Track) -> Generator[Fault, None, None]:
+        """Read the whole archive, and give each fault as it is found."""
         self._take_stock()
         with gauge(track, sum(file.length for file in self._by_id.values() if file.state != "lost")) as advance:
             for file in self._by_id.values():
@@ -65,7 +68,7 @@ class Audit:
                 self._notes.add_relied_on(record)
 
     def unsound_records(self) -> Iterator[bytes]:
-        """The faulty records on which some URL rests, or on which a new revisit could."""
+        """Give the faulty records on which some URL rests, or on which a new revisit could."""
         return self._notes.relied_on()
 
     def _take_stock(self) -> None:

@@ -51,6 +51,9 @@ class Command(BaseCommand):
             packed = Packaging(db, notes, Storage(config), selection).write(out, title, opts.description, track)
         if packed.orphans:
             print(f"warning: {counted(packed.orphans, 'revisit')} cannot replay: a file was lost", file=sys.stderr)
+        for path in packed.crowded:
+            advice = "it opens them as pages, but may miss one that a page loads. Pack a shorter time"
+            print(f"warning: ReplayWeb.page cannot search all URLs of {path} with a query: {advice}", file=sys.stderr)
         others = f" and {counted(packed.others, 'other record')} that they need" if packed.others else ""
         print(
             f"Wrote {opts.output}: {counted(packed.captures, 'capture')}{others}, {size(opts.output.stat().st_size)}."

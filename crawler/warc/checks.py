@@ -14,13 +14,15 @@ _START = 2**20
 
 
 class Checked(NamedTuple):
+    """What checking a record found."""
+
     fault: str | None
     head: Head | None  # of a response or revisit
     start: list[bytes]  # of its payload, about a mebibyte at most
 
 
 def check_record(record: Record, indexer: Indexer) -> Checked:
-    """Reads it to its end, and shows it to `indexer` if it is a request. Raises BrokenRecord."""
+    """Read a record to its end and check its digests. A request is shown to `indexer`. Raises BrokenRecord."""
     hasher, block = sha1(usedforsecurity=False), record.block
 
     def hashed() -> Iterator[bytes]:

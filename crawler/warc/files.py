@@ -22,6 +22,7 @@ _JOB_BYTES = 2 * 2**20  # a job is copied several times
 
 
 def open_path(folder: Path, name: str) -> Path:
+    """Give the path that a file has while it is being written."""
     return folder / f"{name}.open"
 
 
@@ -56,10 +57,11 @@ class WarcFile:
         self.length += len(data)
 
     def sync(self) -> None:
+        """Make all that was appended durable."""
         os.fsync(self._file.fileno())
 
     def finish(self) -> None:
-        """Only once the store has committed this length."""
+        """Index the file and give it its final name. The store must have committed its length."""
         self._file.close()
         with self._lines:
             self._lines.seek(0)
@@ -96,6 +98,7 @@ def _publish(folder: Path, name: str, lines: Iterable[str]) -> None:
 
 
 def sync_folder(folder: Path) -> None:
+    """Make the names in a folder durable."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
         os.fsync(descriptor)
@@ -104,6 +107,7 @@ def sync_folder(folder: Path) -> None:
 
 
 def write_fault(error: OSError, folder: Path) -> CrawlError:
+    """Turn a failed write into an error that says what to do about it."""
     text = f"cannot write to {error.filename or folder}: {error.strerror or error}"
     if isinstance(error, PermissionError) or error.errno == errno.EROFS:
         user = f"{os.getuid()}:{os.getgid()}"

@@ -23,6 +23,8 @@ _NO_HEAD = Head(b"", "", 0, {})
 
 
 class Response(NamedTuple):
+    """An HTTP response from a WARC file."""
+
     url: str
     head: Head
     body: Iterator[bytes]  # in its content encoding; good until the next response is read
@@ -49,7 +51,7 @@ class _Source:
 
 
 def read_responses(name: str) -> Iterator[Response]:
-    """`-` is standard input. Raises CrawlError, after all that could be read."""
+    """Read the responses in a file, or in standard input for `-`. Raises CrawlError, after all that could be read."""
     with ExitStack() as stack:
         try:
             stream: Any = sys.stdin.buffer if name == "-" else stack.enter_context(Path(name).open("rb"))

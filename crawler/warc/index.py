@@ -16,7 +16,7 @@ import surt
 
 from crawler.parse.http.head import Head
 from crawler.text import iso
-from crawler.warc.queries import MAX_REQUEST, Query, query_of
+from crawler.warc.queries import MAX_REQUEST, Query, is_get, query_of
 from crawler.warc.reader import Readable, Record, read_records
 from crawler.warc.records import Conversion, Entry, label
 
@@ -38,11 +38,12 @@ class Listed(NamedTuple):
 
 
 def index_name(warc_name: str) -> str:
+    """Give the name of the index beside a WARC file."""
     return warc_name.removesuffix(".warc.gz") + ".cdxj"
 
 
 def parse_line(line: str | bytes) -> Listed:
-    """Raises ValueError."""
+    """Read a line of an index. Raises ValueError."""
     _, stamp, rest = (line.decode() if isinstance(line, bytes) else line).split(" ", 2)
     fields, second = json.loads(rest), datetime.fromisoformat(f"{stamp[:8]}T{stamp[8:]}").replace(tzinfo=UTC)
     try:
@@ -53,7 +54,7 @@ def parse_line(line: str | bytes) -> Listed:
 
 
 def line_of_entry(entry: Entry | Conversion, name: str, offset: int, length: int) -> str:
-    """Empty for a conversion, which a replay tool must not take for a capture."""
+    """Make the line of a record as it is written. Empty for a conversion, which must not pass for a capture."""
     if isinstance(entry, Conversion):
         return ""
     capture, revisit = entry.capture, entry.revisits is not None
@@ -65,30 +66,36 @@ def line_of_entry(entry: Entry | Conversion, name: str, offset: int, length: int
 class Indexer:
     """Makes the lines of a file's records. It must see them in order, since a request can be part of the next line."""
 
-    def __init__(self, for_browser: bool = False) -> None:
-        self._for_browser = for_browser  # the index is a package's, which ReplayWeb.page reads
-        self._request: str | None = None
-        self._query: Query | None = None
+    def __init__(self) -> None:
+        self._request_id: str | None = None
+        self._request = b""
 
     def note_request(self, record: Record) -> None:
+        """Read a request record, for the line of the response that follows it."""
         block = bytearray()
         while len(block) < MAX_REQUEST and (piece := next(record.block, b"")):
             block += piece
-        self._request, self._query = record.id, query_of(bytes(block))
+        self._request_id = record.id
+        self._request = bytes(block)
 
     def lacks_request(self, record: Record) -> bool:
-        """The line of this response depends on a request that was not seen."""
-        return record.fields.get("warc-concurrent-to") not in (None, self._request)
+        """Tell whether the line of this response depends on a request that was not seen."""
+        return record.fields.get("warc-concurrent-to") not in (None, self._request_id)
+
+    def request_of(self, record: Record) -> bytes | None:
+        """Give the request that a response names, which it does unless that is a GET."""
+        named = record.fields.get("warc-concurrent-to")
+        return self._request if named and named == self._request_id and not is_get(self._request) else None
 
     def line(self, record: Record, head: Head | None, name: str, offset: int) -> str:
-        """For a response or revisit that has been read to its end."""
-        query = self._query if record.fields.get("warc-concurrent-to") == self._request else None
+        """Make the line of a response or revisit that has been read to its end."""
+        request = self.request_of(record)
         facts = (record.url, record.date, head, record.type == "revisit", record.payload_digest)
-        return _line(*facts, query, name, offset, record.length, self._for_browser)
+        return _line(*facts, None if request is None else query_of(request), name, offset, record.length)
 
 
 def index_lines(source: Readable, name: str) -> Iterator[str]:
-    """Of a whole WARC file, unsorted. Raises BrokenRecord."""
+    """Read a whole WARC file and give its lines, unsorted. Raises BrokenRecord."""
     indexer = Indexer()
     for record in read_records(source):
         if record.type == "request":
@@ -109,7 +116,6 @@ def _line(
     name: str,
     offset: int,
     length: int,
-    for_browser: bool = False,
 ) -> str:
     fields = {"url": url}
     if revisit:
@@ -120,7 +126,7 @@ def _line(
         fields["status"] = f"{head.status:03}"
     fields.update(digest=digest, length=str(length), offset=str(offset), filename=name)
     if query:
-        fields.update(requestBody=query.for_browser if for_browser else query.body, method=query.method)
+        fields.update(requestBody=query.body, method=query.method)
         url = query.appended_to(url)
     return f"{_sort_key(url)} {date[:19].translate(_NOT_DIGITS)} {json.dumps(fields)}\n"
 
@@ -151,7 +157,7 @@ def _surt(url: str) -> str:
 
 
 def sort_lines(lines: Iterable[str], scratch: Path | None = None) -> Iterator[str]:
-    """In bounded memory: sorted runs go to temporary files, and are merged."""
+    """Sort lines in bounded memory: sorted runs go to temporary files, and are merged."""
     with ExitStack() as stack:
         runs: list[Iterable[str]] = []
         pending: list[str] = []

@@ -1,67 +1,62 @@
 """How an index tells apart the requests for one URL that are not GETs.
 
 Replay tools turn the method and the body into query parameters, and look up the URL with those appended. The rules are
-in Webrecorder's "Request Body Canonicalization". Where its implementations differ, this one follows pywb.
+in Webrecorder's "Request Body Canonicalization". Where its implementations differ, this one follows pywb, and
+`browser_queries` follows ReplayWeb.page.
 """
 
 import json
-import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Iterator
 from email import message_from_bytes
 from email.utils import collapse_rfc2231_value
 from typing import Any, NamedTuple
-from urllib.parse import unquote, unquote_plus, urlencode
+from urllib.parse import unquote_plus, urlencode
 
 from crawler.parse.http.head import HEAD_END
 
 MAX_REQUEST = 16 * 2**20  # bytes of a request that are looked at
 _MAX_QUERY = 4096
-_FORM = "application/x-www-form-urlencoded"
-_ESCAPED_DELIMITER = re.compile(r"%(?=2[346BCF]|3[ABDF]|40)", re.IGNORECASE)
+FORM = "application/x-www-form-urlencoded"
 
 
 class Query(NamedTuple):
+    """A request's method, and its body as query parameters."""
+
     method: str
-    body: str  # as pywb spells it
-    escaped: str  # the same, but that a form is as it was sent
-
-    @property
-    def for_browser(self) -> str:
-        """The body as ReplayWeb.page looks it up: after JavaScript's decodeURI, which keeps delimiters escaped.
-
-        Given another spelling, it guesses, and may answer one request with the response to another.
-        """
-        return unquote(_ESCAPED_DELIMITER.sub("%25", self.escaped))
+    body: str
 
     def appended_to(self, url: str) -> str:
+        """Give the URL that pywb looks up for this request."""
         return f"{url}{'&' if '?' in url else '?'}__wb_method={self.method}{'&' if self.body else ''}{self.body}"
 
 
 def is_get(request: bytes) -> bool:
+    """Tell from a request's bytes whether its method is GET."""
     return request.startswith(b"GET ")
 
 
-def query_of(request: bytes) -> Query | None:
-    """From a request's head and body. None for a GET, whose body no replay tool looks at."""
-    if is_get(request):
-        return None
+def split_request(request: bytes) -> tuple[str, str, bytes]:
+    """Give the method, the content type and the body of a request."""
     head, body = [*HEAD_END.split(request[:MAX_REQUEST], 1), b""][:2]
     first, _, fields = head.partition(b"\n")
     method = first.partition(b" ")[0].decode("latin-1").upper()
-    if method not in ("POST", "PUT") or not body:
-        return Query(method, "", "")
-    content_type = str(message_from_bytes(fields).get("content-type", ""))
-    escaped = _parameters(content_type, body)
-    decoded = content_type.startswith(_FORM) and not escaped.startswith("__wb_post_data=")
-    return Query(method, (unquote_plus(escaped) if decoded else escaped)[:_MAX_QUERY], escaped[:_MAX_QUERY])
+    return method, str(message_from_bytes(fields).get("content-type", "")), body
+
+
+def query_of(request: bytes) -> Query | None:
+    """Turn a request's head and body into a query. None for a GET, whose body no replay tool looks at."""
+    if is_get(request):
+        return None
+    method, content_type, body = split_request(request)
+    return Query(method, _parameters(content_type, body)[:_MAX_QUERY] if method in ("POST", "PUT") and body else "")
 
 
 def _parameters(content_type: str, body: bytes) -> str:
     try:
-        if content_type.startswith(_FORM):
-            return body.decode()
+        if content_type.startswith(FORM):
+            return unquote_plus(body.decode())
         if content_type.startswith("multipart/"):
             return urlencode(list(_form_parts(content_type, body)))
         if content_type.startswith(("application/json", "text/plain")):

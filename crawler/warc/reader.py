@@ -16,7 +16,10 @@ _MAX_HEADER = 2**21
 
 
 class Readable(Protocol):
-    def read(self, size: int, /) -> bytes: ...
+    """A source of bytes, such as a file or a download."""
+
+    def read(self, size: int, /) -> bytes:
+        """Give up to `size` bytes, and none at the end."""
 
 
 class Limited:
@@ -27,12 +30,15 @@ class Limited:
         self._left = length
 
     def read(self, size: int, /) -> bytes:
+        """Give up to `size` bytes, and none past the limit."""
         data = self._source.read(min(size, self._left))
         self._left -= len(data)
         return data
 
 
 class BrokenRecord(CrawlError):
+    """The bytes at an offset are not a whole, sound record."""
+
     def __init__(self, offset: int, cause: str) -> None:
         super().__init__(f"offset {offset}: {cause}")
         self.offset = offset
@@ -62,26 +68,32 @@ class Record:
 
     @property
     def type(self) -> str:
+        """Its WARC-Type."""
         return self.fields.get("warc-type", "")
 
     @property
     def url(self) -> str:
+        """Its WARC-Target-URI."""
         return self.fields.get("warc-target-uri", "")
 
     @property
     def id(self) -> str:
+        """Its WARC-Record-ID."""
         return self.fields.get("warc-record-id", "")
 
     @property
     def date(self) -> str:
+        """Its WARC-Date."""
         return self.fields.get("warc-date", "")
 
     @property
     def payload_digest(self) -> str:
+        """Its WARC-Payload-Digest."""
         return self.fields.get("warc-payload-digest", "")
 
     @property
     def is_capture(self) -> bool:
+        """Whether it is a response or a revisit."""
         return self.type in ("response", "revisit")
 
     def copy_to(self, write: Callable[[bytes], object]) -> None:
@@ -123,7 +135,7 @@ class Record:
             raise BrokenRecord(self.offset, "the block is not as long as Content-Length says")
 
     def http(self) -> tuple[Head | None, Iterator[bytes]]:
-        """The response's head, if the block has one, and its payload."""
+        """Read the response's head, if the block has one, and give its payload as a stream."""
         start = b""
         while not (found := HEAD_END.search(start, len(start) - len(start.lstrip()))) and (
             piece := next(self.block, b"")
@@ -140,6 +152,7 @@ class Record:
         return head, _unchunked(body) if b"chunked" in head.tokens(b"transfer-encoding") else body
 
     def finish(self) -> None:
+        """Read what is left of the block, so that `length` is known."""
         for _ in self.block:
             pass
 
@@ -149,7 +162,7 @@ def _discard(data: bytes) -> None:
 
 
 def read_records(source: Readable, offset: int = 0) -> Iterator[Record]:
-    """`source` stands at `offset`. Raises BrokenRecord."""
+    """Read the records of a source that stands at `offset`. Raises BrokenRecord."""
     ahead = b""
     while ahead or (ahead := source.read(_STEP)):
         record = Record(source, offset, ahead)

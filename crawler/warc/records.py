@@ -1,7 +1,7 @@
 """What is to be written as WARC records, and the forms of their IDs and digests."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha1
 from typing import NamedTuple
@@ -20,6 +20,7 @@ class Original(NamedTuple):
 
 
 def new_id() -> bytes:
+    """Make a random ID for a record."""
     raw = bytearray(os.urandom(16))
     raw[6], raw[8] = raw[6] & 0x0F | 0x40, raw[8] & 0x3F | 0x80  # a version 4 UUID
     return bytes(raw)
@@ -39,11 +40,12 @@ class Entry:
 
     @property
     def in_memory(self) -> bool:
+        """Whether no part of it is spooled to a file."""
         return self.capture.body.in_memory and (self.capture.framed or self.capture.body).in_memory
 
     @property
     def size(self) -> int:
-        """Of the body, which is what it costs to hold."""
+        """The size of the body, which is what it costs to hold."""
         return (self.capture.framed or self.capture.body).size
 
 
@@ -57,34 +59,40 @@ class Conversion:
     text: str
     key: bytes
     run: int
+    views: Sequence[tuple[str, str]] = ()  # the URL and the HTML of each view that the browser built
     id: bytes = field(default_factory=new_id)
 
     @property
     def in_memory(self) -> bool:
+        """Always true: it is never spooled to a file."""
         return True
 
     @property
     def size(self) -> int:
-        return len(self.text)
+        """The length of its texts, which is what it costs to hold."""
+        return len(self.text) + sum(len(html) for _, html in self.views)
 
 
 def urn(record: bytes) -> str:
+    """Spell an ID as a record's header does."""
     text = record.hex()
     return f"<urn:uuid:{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}>"
 
 
 def id_of(record_urn: str) -> bytes:
-    """Raises ValueError."""
+    """Read an ID from a record's header. Raises ValueError."""
     return bytes.fromhex(record_urn.strip("<>").removeprefix("urn:uuid:").replace("-", ""))
 
 
 def label(digest: bytes) -> str:
+    """Spell a SHA-1 digest as a record's header does."""
     # Four times as fast as base64.b32encode, and needed for each record.
     number = int.from_bytes(digest)
     return "sha1:" + "".join([_BASE32_PAIRS[number >> shift & 1023] for shift in range(150, -1, -10)])
 
 
 def digest_of(pieces: Iterable[bytes]) -> bytes:
+    """Compute the SHA-1 digest of the pieces, as of one whole."""
     hasher = sha1(usedforsecurity=False)
     for piece in pieces:
         hasher.update(piece)

@@ -3,7 +3,7 @@
 import re
 import time
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import chain
 from typing import NamedTuple
 
@@ -26,6 +26,10 @@ _PROFILES = "http://netpreserve.org/warc/1.1/revisit/"
 _FIELDS_TYPE = "application/warc-fields"
 _TRANSFER_ENCODING = re.compile(rb"^transfer-encoding(?=[ \t]*:)", re.IGNORECASE | re.MULTILINE)
 _PACKED_TYPES = ("image/jpeg", "image/png", "image/webp", "image/avif", "video/", "font/woff", "application/zip")
+_OF_A_REVISIT = (
+    "WARC-Date", "WARC-Target-URI", "WARC-Payload-Digest", "WARC-Profile", "WARC-Refers-To",
+    "WARC-Refers-To-Target-URI", "WARC-Refers-To-Date",
+)  # fmt: skip
 _NO_BODY = Body()
 # warcio parses and reformats the HTTP head of a record whose type it knows. It is told this type in place of the true
 # one, and so leaves the block alone.
@@ -50,15 +54,14 @@ class RecordWriter:
         self._warcio.NO_PAYLOAD_DIGEST_TYPES = (_RAW,)  # it would take the whole block for the payload
 
     def warcinfo(self, name: str, fields: Fields) -> None:
+        """Write the record that a file starts with."""
         header = [("WARC-Date", iso(time.time())), ("WARC-Filename", name)]
         self._record("warcinfo", self._info, header, _FIELDS_TYPE, _warc_fields(fields))
 
     def write(self, entry: Entry | Conversion) -> Span:
-        """A capture becomes a request, a response or revisit, and a metadata record."""
+        """Write a conversion, or a capture as a request, a response or revisit, and a metadata record."""
         if isinstance(entry, Conversion):
-            header = [*self._about(entry.url, entry.at), ("WARC-Refers-To", urn(entry.refers_to))]
-            text = entry.text.encode(errors="replace")  # a script can leave half a surrogate pair in a page
-            return self._record("conversion", urn(entry.id), header, "text/plain; charset=utf-8", text, level=5)
+            return self._conversion(entry)
         capture, request = entry.capture, urn(new_id())
         about = self._about(capture.url, capture.started_at)
         beside = [*about, ("WARC-Concurrent-To", urn(entry.id))]
@@ -70,8 +73,23 @@ class RecordWriter:
         self._record("metadata", urn(new_id()), beside, _FIELDS_TYPE, _warc_fields(_metadata(entry)))
         return span
 
+    def bare_revisit(self, revisit: Mapping[str, str]) -> None:
+        """Write a twin of the revisit that has these fields, but with no HTTP head, so that its original's is used."""
+        header = [(name, revisit[name.lower()]) for name in _OF_A_REVISIT]
+        self._record("revisit", urn(new_id()), [*header, ("WARC-Warcinfo-ID", self._info)], None, b"")
+
     def _about(self, url: str, at: float) -> list[tuple[str, str]]:
         return [("WARC-Date", iso(at)), ("WARC-Target-URI", url), ("WARC-Warcinfo-ID", self._info)]
+
+    def _conversion(self, entry: Conversion) -> Span:
+        header = [*self._about(entry.url, entry.at), ("WARC-Refers-To", urn(entry.refers_to))]
+        text = entry.text.encode(errors="replace")  # a script can leave half a surrogate pair in a page
+        span = self._record("conversion", urn(entry.id), header, "text/plain; charset=utf-8", text, level=5)
+        for url, html in entry.views:
+            header = [*self._about(f"urn:dom:{url}", entry.at), ("WARC-Concurrent-To", urn(entry.id))]
+            markup = html.encode(errors="replace")
+            self._record("metadata", urn(new_id()), header, "text/html; charset=utf-8", markup, level=5)
+        return span
 
     def _response(self, entry: Entry, header: list[tuple[str, str]]) -> Span:
         capture, kind = entry.capture, "response"

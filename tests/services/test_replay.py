@@ -11,7 +11,7 @@ from http.client import HTTPConnection
 import pytest
 from commands.story import ZIPPED, tell
 from support.crawl import ROOT, clean_environment, wait_for
-from support.warcs import AGREED, FORM, PYWB_ONLY, entry, exchanges, write_warc
+from support.warcs import AGREED, FORM, PYWB_ONLY, chunked, entry, exchanges, original, package_of, write_warc
 from support.web import accepts, free_port
 
 from crawler.warc.records import Conversion, Original
@@ -43,7 +43,8 @@ def _written(folder):
 def port(story, tmp_path_factory):
     """Of a pywb in which `all` has the crawl's files, and `run2` those in the second run's WACZ.
 
-    `theirs` and `ours` have the written file, with pywb's index of it and with the writer's.
+    `theirs` and `ours` have the written file, with pywb's index of it and with the writer's. `packed` has a whole
+    package, with its standard index.
     """
     assert PYWB.exists(), "pywb is missing: run .ci/install-replay"
     folder, number = tmp_path_factory.mktemp("pywb"), free_port()
@@ -57,6 +58,12 @@ def port(story, tmp_path_factory):
         for part in ("archive", "indexes", "acl"):  # as `wb-manager init` does, but at once
             (folder / "collections" / name / part).mkdir(parents=True)
         subprocess.run([PYWB / "wb-manager", "add", name, *files], check=True, **options)
+    framed = chunked(f"{SITE}/framed/?b=1&a=%2F", b"in chunks at first")
+    plain = entry(framed.capture.url, b"in chunks at first", revisits=original(framed), at=1.8e9)
+    package, _ = package_of(folder / "crawl", [framed, *exchanges(f"{SITE}/search", REQUESTS)], [plain])
+    for part in ("archive", "indexes"):
+        (folder / "collections/packed" / part).mkdir(parents=True)
+    subprocess.run([PYWB / "wb-manager", "add", "--unpack-wacz", "packed", package], check=True, **options)
     block = ["acl", "add", "theirs", f"{SITE}/taken/down", "block", "--exact-match"]
     subprocess.run([PYWB / "wb-manager", *block], check=True, **options)
     shutil.copytree(folder / "collections/theirs", folder / "collections/ours")
@@ -138,6 +145,12 @@ def ask(request, port):
 def test_each_method_and_body_gets_its_own_answer(ask):
     assert [ask("/search", *each) for each in REQUESTS] == [(200, b"answer %d" % n) for n in range(len(REQUESTS))]
     assert ask("/ping", "POST", FORM) == (200, b"pong")
+
+
+@pytest.mark.parametrize("ask", ["packed"], indirect=True)
+def test_a_package_replays_with_its_own_index(ask):
+    assert [ask("/search", *each) for each in REQUESTS] == [(200, b"answer %d" % n) for n in range(len(REQUESTS))]
+    assert ask("/framed/?b=1&a=%2F") == (200, b"in chunks at first")
 
 
 def test_a_head_does_not_hide_the_page(ask):

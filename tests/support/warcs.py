@@ -1,13 +1,22 @@
 """WARC files written straight from values, with no crawl."""
 
 import json
+from contextlib import closing
 
+from crawler.archive.storage.storage import Storage
+from crawler.archive.wacz.selection import Selection
+from crawler.archive.wacz.wacz import Packaging
 from crawler.fetch.body import Body
 from crawler.fetch.capture import Capture
 from crawler.parse.http.head import parse_head
+from crawler.store.crawling import files
+from crawler.store.db.sqlite import Sqlite
+from crawler.store.rows import File
+from crawler.store.scratch.package_notes import PackageNotes
 from crawler.warc.files import WarcFile
 from crawler.warc.packer import Packer
-from crawler.warc.records import Entry, digest_of
+from crawler.warc.records import Entry, Original, digest_of
+from support.crawl import config_of
 
 FORM, JSON = "application/x-www-form-urlencoded", "application/json"
 _PARTS = (
@@ -65,3 +74,26 @@ def write_warc(folder, entries, name="test.warc.gz"):
     packer.close()
     file.finish()
     return folder / name, spans
+
+
+def package_of(folder, *runs):
+    """The WACZ file of a crawl that wrote these entries, one list for each run."""
+    config, path = config_of(CRAWL_DIR=folder), folder / "test.wacz"
+    config.warc_dir.mkdir(parents=True)
+    with closing(Sqlite(config.state_file, writing=True)) as db, PackageNotes.open() as notes, path.open("wb") as out:
+        for run, entries in enumerate(runs, 1):
+            warc, _ = write_warc(config.warc_dir, entries, f"{run}.warc.gz")
+            files.add(db, File(run, warc.name, run, 0, 1, "closed", warc.stat().st_size, None))
+        packaging = Packaging(db, notes, Storage(config), Selection())
+        return path, packaging.write(out, "A test", None, lambda steps, total, unit: iter(steps))
+
+
+def chunked(url, body, **more):
+    """An entry whose chunk framing is kept."""
+    kept = entry(url, body, head=b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n", **more)
+    kept.capture.chunked, kept.capture.framed = True, Body(data=b"%x\r\n%b\r\n0\r\n\r\n" % (len(body), body))
+    return kept
+
+
+def original(entry):
+    return Original(entry.id, entry.capture.started_at, entry.capture.url)

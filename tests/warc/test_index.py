@@ -12,7 +12,6 @@ from support.warcs import AGREED, FORM, JSON, PYWB_ONLY, entry, exchanges, write
 from crawler.warc import index
 from crawler.warc.files import open_path, repair
 from crawler.warc.index import line_of_entry, parse_line, sort_lines
-from crawler.warc.queries import query_of
 from crawler.warc.records import Original
 
 URL = "http://example.test/search?in=all"
@@ -60,17 +59,6 @@ def test_any_body_gives_one_well_formed_line(sent_type, sent, url):
 def test_a_damaged_line_is_refused(line):
     with pytest.raises(ValueError):
         parse_line(line)
-
-
-@pytest.mark.parametrize(
-    "sent_type, sent, spelt",
-    [
-        (FORM, b"q=caf%C3%A9+au%20lait&r=a%26b%3d1", "q=café+au lait&r=a%26b%3d1"),
-        (JSON, b'{"query": "{ a(id: 2) }"}', "query={+a(id%3A+2)+}"),
-    ],
-)
-def test_a_package_spells_a_body_as_replayweb_page_looks_it_up(sent_type, sent, spelt):
-    assert query_of(entry(URL, b"", "POST", sent, sent_type).capture.request).for_browser == spelt
 
 
 @given(

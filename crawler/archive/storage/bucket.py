@@ -52,6 +52,8 @@ _OF_ONE_OBJECT = ("AccessDenied", "InvalidObjectState", "KMS.")
 
 
 class Bucket:
+    """Uploads files to one bucket and prefix, and reads them back."""
+
     def __init__(self, url: str, config: Config) -> None:
         self.url = url.rstrip("/")
         self._bucket, _, prefix = f"{self.url}/".removeprefix("s3://").partition("/")
@@ -89,7 +91,7 @@ class Bucket:
         return {"Bucket": self._bucket, "Key": self._prefix + name}
 
     def check(self) -> None:
-        """Raises BadInput if the bucket refuses uploads. One that is merely out of reach gets a warning.
+        """Try whether the bucket takes uploads, and raise BadInput if not. One that is out of reach gets a warning.
 
         An upload is begun and given up. That takes no right to list or delete, and leaves no object to be locked.
         """
@@ -105,7 +107,7 @@ class Bucket:
             logger.warning("cannot reach %s: %s; files stay on the disk until it answers", self.url, _cause(error))
 
     def upload(self, path: Path) -> None:
-        """Returns only when the object has been read back, and is the file."""
+        """Upload a file, and return only when the object has been read back and found equal."""
         try:
             with path.open("rb") as file:
                 wanted = _digest(file)
@@ -141,7 +143,10 @@ class Bucket:
             self._client.delete_object(**self._object(name))
 
     def open(self, name: str, offset: int = 0, length: int | None = None) -> io.BufferedReader:
-        """This and the stream raise FileNotFoundError, Unreadable, or CrawlError for a fault of the whole bucket."""
+        """Open an object, or a range of it, as a stream.
+
+        This and the stream raise FileNotFoundError, Unreadable, or CrawlError for a fault of the whole bucket.
+        """
         pieces = self._pieces(name, offset, None if length is None else offset + length)
         return io.BufferedReader(_Stream(next(pieces, b""), pieces))
 

@@ -18,11 +18,14 @@ if TYPE_CHECKING:
 
 
 class Storage:
+    """Opens a crawl's files and records, on the disk or in a bucket."""
+
     def __init__(self, config: Config) -> None:
         self._config = config
         self._buckets: dict[str, Bucket] = {}
 
     def bucket(self, url: str) -> "Bucket":
+        """Give the client of a bucket, which is made once. Raises BadInput without the `s3` extra."""
         if url not in self._buckets:
             try:
                 from crawler.archive.storage.bucket import Bucket
@@ -32,7 +35,7 @@ class Storage:
         return self._buckets[url]
 
     def open(self, file: File, name: str | None = None, offset: int = 0, length: int | None = None) -> IO[bytes]:
-        """The WARC file, or with `name` its index, at `offset`. Raises FileNotFoundError."""
+        """Open the WARC file, or with `name` its index, at `offset`. Raises FileNotFoundError."""
         name = name or file.name
         # In the order in which a running crawl moves it.
         for path in (open_path(self._config.warc_dir, name), self._config.warc_dir / name):
@@ -48,7 +51,7 @@ class Storage:
 
     @contextmanager
     def record(self, file: File, pointer: Pointer | Rendering) -> Iterator[Record]:
-        """Raises CrawlError."""
+        """Open the record that a pointer names. Raises CrawlError."""
         try:
             source = self.open(file, offset=pointer.start, length=pointer.length)
         except OSError as error:
@@ -64,7 +67,7 @@ class Storage:
 
     @contextmanager
     def response(self, store: Store, key: bytes, record_id: bytes) -> Iterator[Record]:
-        """The record with a capture's payload: its own, or the one that it revisits. Raises CrawlError."""
+        """Open the record with a capture's payload: its own, or the one that it revisits. Raises CrawlError."""
         with self.record(*_located(store, key, record_id)) as record:
             if record.type != "revisit":
                 yield record
@@ -74,7 +77,7 @@ class Storage:
 
 
 def original_of(key: bytes, revisit: Record) -> tuple[bytes, bytes]:
-    """The key and ID under which the store lists the original of a revisit that is listed under `key`."""
+    """Give the key and ID under which the store lists the original of a revisit that is listed under `key`."""
     url = revisit.fields["warc-refers-to-target-uri"]
     return key if url == revisit.url else urls.key_of(url), id_of(revisit.fields["warc-refers-to"])
 

@@ -24,7 +24,7 @@ _BODY = re.compile(rb"<body", re.IGNORECASE)
 
 
 def title_in(record: Record, checked: Checked) -> str | None:
-    """None if the record does not hold a page, and empty if its page has no title."""
+    """Find the title of a record's page. It is empty if the page has none, and None if the record is no page."""
     head = checked.head
     if record.type != "response" or not head or head.status // 100 != 2 or head.media_type not in (None, *HTML_TYPES):
         return None
@@ -44,7 +44,7 @@ def _title(url: str, head: Head, content: bytes) -> str:
 
 
 def add_pages(package: Package, db: Database, notes: PackageNotes) -> None:
-    """The main list has every capture of a seed, the page that a seed leads to, and another spider's pages."""
+    """Write both lists. The main one has the seeds, the pages that they lead to, and another spider's pages."""
     captures = notes.chosen_gets()
     while batch := list(islice(captures, 500)):
         keys = [urls.key_of(url) for _, url, _, _ in batch]

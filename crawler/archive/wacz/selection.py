@@ -15,6 +15,8 @@ from crawler.store.store import RENDERED, Store
 
 @dataclass(frozen=True)
 class Selection:
+    """The part of an archive that a package is to hold."""
+
     run: int | None = None
     host: str | None = None
     since: float = -inf
@@ -23,33 +25,37 @@ class Selection:
 
     @property
     def has_window(self) -> bool:
+        """Whether a time limits it."""
         return self.since > -inf or self.until < inf
 
     @property
     def narrows_files(self) -> bool:
-        """A file may have nothing that is wanted, whatever its run."""
+        """Whether a file may have nothing that is wanted, whatever its run."""
         return bool(self.host) or self.has_window
 
     @property
     def skips_earlier_runs(self) -> bool:
+        """Whether a requisite may have been captured only before it."""
         return self.run is not None or self.since > -inf
 
     def withheld(self, url: str) -> bool:
+        """Tell whether WITHHOLD keeps the URL out."""
         return bool(self.withholds and self.withholds(url))
 
     def covers(self, url: str, at: float, notes: PackageNotes) -> bool:
-        """Whether a record is of the host and the time. It may be withheld all the same."""
+        """Tell whether a record is of the host and the time. It may be withheld all the same."""
         return self.since <= at < self.until and (not self.host or on_host(url, self.host) or notes.is_requisite(url))
 
 
 def note_requisites_of_host(store: Store, host: str, notes: PackageNotes) -> None:
-    """Those that its pages have now, and those that were first found on them."""
+    """Note the requisites that a host's pages have now, and those that were first found on them."""
     note_requisites(store, (url for url in archive_contents.urls_with_links(store.db) if on_host(url, host)), notes)
     found_there = (url for url, finder in archive_contents.requisites_and_finders(store.db) if on_host(finder, host))
     _follow(store, found_there, notes)
 
 
 def note_requisites(store: Store, pages: Iterable[str], notes: PackageNotes) -> None:
+    """Note all that these pages need in order to display."""
     _follow(store, (url for page in pages for url in _requisites(store, page)), notes)
 
 
@@ -70,7 +76,7 @@ def _requisites(store: Store, url: str) -> list[str]:
 
 
 def earlier_requisites(store: Store, selection: Selection, notes: PackageNotes) -> Iterator[Pointer]:
-    """The last earlier capture of each requisite that the package's pages have and the package lacks.
+    """Find the last earlier capture of each requisite that the package's pages have and the package lacks.
 
     A style sheet is seldom due in the same run as the page that needs it.
     """

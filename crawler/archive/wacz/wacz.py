@@ -1,9 +1,10 @@
 """Filling a WACZ file. Every record is checked on its way in, and the index is made from what was read."""
 
+import io
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from itertools import chain
+from contextlib import ExitStack, contextmanager, suppress
+from functools import cache
 from typing import IO, NamedTuple
 
 from crawler import SOFTWARE
@@ -13,6 +14,7 @@ from crawler.archive.wacz.page_lists import add_pages, title_in
 from crawler.archive.wacz.selection import Selection, earlier_requisites, note_requisites_of_host
 from crawler.errors import BadInput, CrawlError
 from crawler.parse import urls
+from crawler.parse.http.head import Head
 from crawler.store.crawling.files import all_files
 from crawler.store.database import Database
 from crawler.store.reporting import archive_contents
@@ -20,6 +22,7 @@ from crawler.store.rows import File, Pointer
 from crawler.store.scratch.package_notes import PackageNotes
 from crawler.store.store import Store
 from crawler.text import iso, parse_iso
+from crawler.warc.browser_index import MAX_STRETCH, blocks_of, browser_line
 from crawler.warc.checks import Checked, check_record
 from crawler.warc.index import Indexer, Listed, index_lines, index_name, parse_line
 from crawler.warc.package import Package
@@ -31,11 +34,14 @@ _ORIGINALS = "originals.warc.gz"
 
 
 class Contents(NamedTuple):
+    """What went into a package, and what did not."""
+
     captures: int
     others: int  # originals and requisites, which are there for the captures' sake
     orphans: int  # revisits whose original is lost
     withheld: int  # captures of withheld URLs that were left out
     copies: int  # revisits under other URLs that were left out, since their originals are withheld
+    crowded: list[str]  # the keys of paths under which ReplayWeb.page cannot search all the queries
 
 
 class _Warc:
@@ -44,7 +50,7 @@ class _Warc:
     def __init__(self, name: str, write: Callable[[bytes], None]) -> None:
         self.name = name
         self.length = 0
-        self.indexer = Indexer(for_browser=True)
+        self.indexer = Indexer()
         self._write = write
 
     def write(self, data: bytes) -> None:
@@ -56,6 +62,8 @@ class _Warc:
 
 
 class Packaging:
+    """Copies the selected records into a package, with all that they need in order to replay."""
+
     def __init__(self, db: Database, notes: PackageNotes, storage: Storage, selection: Selection) -> None:
         self._db = db
         self._notes = notes
@@ -65,7 +73,7 @@ class Packaging:
         self._withheld = self._copies = 0
 
     def write(self, out: IO[bytes], title: str, description: str | None, track: Track) -> Contents:
-        """Raises CrawlError."""
+        """Write the package to `out`. Raises CrawlError."""
         notes, files = self._notes, self._choose_files()
         with zipfile.ZipFile(out, "w") as archive:
             package = Package(archive)
@@ -76,11 +84,13 @@ class Packaging:
                 raise BadInput(self._why_empty())
             self._add_others(package)
             package.add_index(notes.sorted_lines())
+            stretches = notes.long_stretches()
+            package.add_browser_index(blocks_of(notes.sorted_browser_lines(), stretches))
             add_pages(package, self._db, notes)
             package.finish(title, description)
-        return Contents(
-            captures, notes.count_captures(chosen=False), notes.count_orphans(), self._withheld, self._copies
-        )
+        others = notes.count_captures(chosen=False)
+        crowded = [stretch.path for stretch in stretches if stretch.lines > MAX_STRETCH]
+        return Contents(captures, others, notes.count_orphans(), self._withheld, self._copies, crowded)
 
     def _choose_files(self) -> list[File]:
         files, selection = list(self._files.values()), self._selection
@@ -145,7 +155,7 @@ class Packaging:
                         taken = record.type == "warcinfo" or self._takes(record)
                     if taken:
                         warc.write(bytes(request))
-                        self._copy(record, warc, chosen=True)
+                        self._copy(record, warc, file.run, chosen=True)
                     request.clear()
                 record.finish()
                 advance(record.length)
@@ -167,28 +177,50 @@ class Packaging:
         """A revisit cannot replay without its original, so it is left out with it."""
         return record.type == "revisit" and self._selection.withheld(record.fields.get("warc-refers-to-target-uri", ""))
 
-    def _copy(self, record: Record, warc: _Warc, chosen: bool) -> None:
+    def _copy(self, record: Record, warc: _Warc, run: int, chosen: bool) -> None:
         start = warc.length
         record.copy_to(warc.write)
         checked = _checked(record, warc.indexer)
         if record.is_capture:
-            line = warc.indexer.line(record, checked.head, warc.name, start)
-            self._notes.add_capture(record, line, chosen, title_in(record, checked))
+            self._notes.add_capture(record, checked.head, run, chosen, title_in(record, checked))
+            self._index(record.id, record, checked.head, warc, start, run)
+
+    def _index(self, capture: str, record: Record, head: Head | None, warc: _Warc, start: int, run: int) -> None:
+        """Have both indexes answer for the capture with this record."""
+        line = warc.indexer.line(record, head, warc.name, start)
+        for_browser = browser_line(line, record.date, head, warc.indexer.request_of(record))
+        self._notes.set_lines(capture, line, for_browser, record.url, run, head.status if head else 200)
 
     def _add_others(self, package: Package) -> None:
         """Requisites come first, since their captures may be revisits too."""
-        records = self._other_records()
-        if (first := next(records, None)) is None:
-            return
-        with package.member(f"archive/{_ORIGINALS}") as write:
-            warc = _Warc(_ORIGINALS, write)
-            about = "originals of the package's revisits, and earlier captures of its pages' requisites"
-            RecordWriter(warc.write, new_id()).warcinfo(_ORIGINALS, [("software", SOFTWARE), ("description", about)])
-            for file, start, length in chain([first], records):
+        info = new_id()
+        with ExitStack() as stack:
+
+            @cache
+            def warc() -> _Warc:
+                """The file is begun when the first record needs it."""
+                begun = _Warc(_ORIGINALS, stack.enter_context(package.member(f"archive/{_ORIGINALS}")))
+                about = "what the package's revisits need, and earlier captures of its pages' requisites"
+                RecordWriter(begun.write, info).warcinfo(_ORIGINALS, [("software", SOFTWARE), ("description", about)])
+                return begun
+
+            for file, start, length in self._other_records():
                 with _reading(file.name):
                     for record in self._records(file, start, length):
                         if not self._withholds_payload(record):
-                            self._copy(record, warc, chosen=False)
+                            self._copy(record, warc(), file.run, chosen=False)
+            for run, fields in self._notes.misframed_revisits():
+                self._add_bare_twin(fields, warc(), info, run)
+
+    def _add_bare_twin(self, revisit: dict[str, str], warc: _Warc, info: bytes, run: int) -> None:
+        """Replay tools put a revisit's head on its original's block, and would show that block's chunk framing."""
+        start = warc.length
+        pieces: list[bytes] = []
+        RecordWriter(pieces.append, info).bare_revisit(revisit)
+        twin = next(read_records(io.BytesIO(b"".join(pieces))))
+        twin.copy_to(warc.write)
+        twin.finish()
+        self._index(revisit["warc-record-id"], twin, None, warc, start, run)
 
     def _other_records(self) -> Iterator[tuple[File, int, int]]:
         """Each search starts when all that the last one found has been copied."""

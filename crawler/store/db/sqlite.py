@@ -19,9 +19,12 @@ from crawler.store.db.checkup import Checkup
 
 _LEAST_VERSION = (3, 32)  # the first that takes more than 999 values in a statement
 _VALUES_PER_STATEMENT = 4000
+_MAX_LOG = 16_000_000  # bytes; SQLite cuts its log back to this when it starts it anew
 
 
 class Sqlite(Database):
+    """A connection to the store's file, which several processes may write in turn."""
+
     is_file = True
 
     def __init__(self, path: Path, writing: bool) -> None:
@@ -33,6 +36,7 @@ class Sqlite(Database):
         self.name = str(path)
         self.types = {"bytes": "BLOB", "keyed": "WITHOUT ROWID", "own_schema": "main."}
         self._path, self._writing = path, writing
+        self._log = Path(f"{path.resolve()}-wal")
         self._locks = path.parent / "locks"
         self._checkup = Checkup(path, self._locks / "checked")
         self._held: IO[bytes] | None = None
@@ -115,9 +119,30 @@ class Sqlite(Database):
             at += count
 
     def transaction(self, work: Callable[[], T]) -> T:
-        with self._faults(), self._connection:
+        with self._faults():
+            if self._log_size() > _MAX_LOG:
+                self._checkpoint()
+            with self._connection:
+                self._connection.execute("BEGIN IMMEDIATE")
+                return work()
+
+    def _log_size(self) -> int:
+        try:
+            return self._log.stat().st_size
+        except FileNotFoundError:
+            return 0
+
+    def _checkpoint(self) -> None:
+        """Move the log into the file, while holding SQLite's lock for writers.
+
+        SQLite's own checkpoints run without that lock. Up to 3.51.2, if another process starts the log anew just as
+        one begins, later commits can be lost (sqlite.org/wal.html#walresetbug). So those are turned off. The one on
+        closing is safe, since it runs only when no other connection is left.
+        """
+        # A connection cannot checkpoint within its own transaction.
+        with closing(_open(self._path, writing=True)) as other, self._connection:
             self._connection.execute("BEGIN IMMEDIATE")
-            return work()
+            other.execute("PRAGMA wal_checkpoint(PASSIVE)").fetchall()
 
     def define_temporary(self, statements: list[str]) -> None:
         before = self.value("PRAGMA query_only")
@@ -169,7 +194,8 @@ def _open(path: Path, writing: bool) -> sqlite3.Connection:
     connection.execute("PRAGMA synchronous = FULL" if writing else "PRAGMA query_only = ON")
     if writing:
         connection.execute("PRAGMA cache_size = -8000")
-        connection.execute("PRAGMA journal_size_limit = 16000000")
+        connection.execute(f"PRAGMA journal_size_limit = {_MAX_LOG}")
+        connection.execute("PRAGMA wal_autocheckpoint = 0")
     return connection
 
 

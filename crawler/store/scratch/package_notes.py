@@ -1,30 +1,44 @@
 """What `wacz` remembers while it fills a package. IDs and dates are in their WARC form."""
 
+import json
 from collections.abc import Iterator
 
+from crawler.parse.http.head import Head
 from crawler.store.scratch.scratch import Scratch
+from crawler.warc.browser_index import SHORT_STRETCH, BrowserLine, Stretch
 from crawler.warc.package import PageEntry
 from crawler.warc.reader import Record
 
 
 class PackageNotes(Scratch):
+    """Keeps the captures, index lines and pages of a package on disk until they are written."""
+
     tables = """
-    CREATE TABLE captures (id PRIMARY KEY, url, date, get, chosen, title, original) WITHOUT ROWID;
+    CREATE TABLE captures (id PRIMARY KEY, url, date, get, chosen, title, original, chunked) WITHOUT ROWID;
     CREATE INDEX captures_url ON captures (url);
     CREATE TABLE originals (id PRIMARY KEY, url, date, digest) WITHOUT ROWID;
     CREATE INDEX originals_digest ON originals (digest);
     CREATE TABLE requisites (url UNIQUE);
     CREATE TABLE places (file, start, length, PRIMARY KEY (file, start)) WITHOUT ROWID;
-    CREATE TABLE lines (line);
+    CREATE TABLE revisits_with_head (id, run, fields);
+    CREATE TABLE lines (id PRIMARY KEY, line);
+    CREATE TABLE browser_lines (id PRIMARY KEY, key, stamp, fields, url, run, status);
+    CREATE INDEX browser_lines_key ON browser_lines (key, stamp);
     CREATE TABLE pages (main, id, url, ts, title);
     """
 
-    def add_capture(self, record: Record, line: str, chosen: bool, title: str | None) -> None:
-        """`chosen` is False for one that is there for another's sake. `title` is None for all but HTML pages."""
-        original, get = record.fields.get("warc-refers-to"), "warc-concurrent-to" not in record.fields
-        facts = (record.id, record.url, record.date, get, chosen, title, original)
-        self._sql("INSERT OR IGNORE INTO captures VALUES (?, ?, ?, ?, ?, ?, ?)", facts)
-        self._sql("INSERT INTO lines VALUES (?)", [line])
+    def add_capture(self, record: Record, head: Head | None, run: int, chosen: bool, title: str | None) -> None:
+        """Note a response or revisit that was copied.
+
+        `chosen` is False for one that is there for another's sake. `title` is None for all but HTML pages.
+        """
+        original = record.fields.get("warc-refers-to")
+        get = "warc-concurrent-to" not in record.fields
+        chunked = head and b"chunked" in head.tokens(b"transfer-encoding")
+        facts = (record.id, record.url, record.date, get, chosen, title, original, chunked)
+        self._sql("INSERT OR IGNORE INTO captures VALUES (?, ?, ?, ?, ?, ?, ?, ?)", facts)
+        if original and head:
+            self._sql("INSERT INTO revisits_with_head VALUES (?, ?, ?)", [record.id, run, json.dumps(record.fields)])
         if original:
             url, date = record.fields["warc-refers-to-target-uri"], record.fields["warc-refers-to-date"]
             self._sql(
@@ -34,8 +48,52 @@ class PackageNotes(Scratch):
     def count_captures(self, chosen: bool) -> int:
         return int(self._sql("SELECT COUNT(*) FROM captures WHERE chosen = ?", [chosen]).fetchone()[0])
 
+    def misframed_revisits(self) -> Iterator[tuple[int, dict[str, str]]]:
+        """Give the run and fields of each revisit whose head is wrong about its original's chunk framing."""
+        rows = self._sql(
+            """SELECT r.run, r.fields FROM revisits_with_head AS r JOIN captures AS c ON c.id = r.id
+            JOIN captures AS o ON o.id = c.original WHERE o.chunked != c.chunked"""
+        )
+        return ((run, json.loads(fields)) for run, fields in rows)
+
+    def set_lines(
+        self, capture: str, line: str, for_browser: BrowserLine | None, url: str, run: int, status: int
+    ) -> None:
+        """Note a capture's lines in the two indexes, in place of any that it had."""
+        self._sql("REPLACE INTO lines VALUES (?, ?)", [capture, line])
+        if for_browser:
+            facts = [capture, *for_browser, url, run, status]
+            self._sql("REPLACE INTO browser_lines VALUES (?, ?, ?, ?, ?, ?, ?)", facts)
+
     def sorted_lines(self) -> Iterator[str]:
+        """Give the standard index."""
         return (line for (line,) in self._sql("SELECT line FROM lines ORDER BY line"))
+
+    def sorted_browser_lines(self) -> Iterator[BrowserLine]:
+        """Give ReplayWeb.page's index, without what would hide a page that came after it.
+
+        That tool asks by the second, so it would stop at an error of the same second. And it keeps its time through
+        redirects, so it would go round for ever at one that led back to the page in the same run.
+        """
+        rows = self._sql(
+            """SELECT key, stamp, fields FROM browser_lines AS l WHERE status < 300 OR NOT EXISTS (
+                SELECT 1 FROM browser_lines AS page WHERE page.key = l.key AND page.stamp >= l.stamp
+                AND page.url = l.url AND page.status < 300
+                AND (substr(page.stamp, 1, 14) = substr(l.stamp, 1, 14) OR (l.status < 400 AND page.run = l.run))
+            ) ORDER BY key, stamp"""
+        )
+        return map(BrowserLine._make, rows)
+
+    def long_stretches(self) -> list[Stretch]:
+        """Find the stretches of ReplayWeb.page's index that need larger blocks than usual."""
+        rows = self._sql(
+            """SELECT path, last, (SELECT COUNT(*) FROM browser_lines WHERE key BETWEEN path AND last) AS count FROM (
+                SELECT substr(key, 1, instr(key, '?') - 1) AS path, MAX(key) AS last FROM browser_lines
+                WHERE instr(key, '?') GROUP BY path
+            ) WHERE count > ?""",
+            [SHORT_STRETCH],
+        )
+        return list(map(Stretch._make, rows))
 
     def captured_urls(self) -> Iterator[str]:
         return (url for (url,) in self._sql("SELECT DISTINCT url FROM captures"))
