@@ -13,6 +13,7 @@ from crawler.text import printable
 logger = logging.getLogger(__name__)
 
 _MAX_SIZE = 16 * 2**20
+_HTTP_ONLY = "#HttpOnly_"
 _FIELDS = "domain, TRUE or FALSE, path, TRUE or FALSE, expiry, name and value"
 # An editor or a terminal may have turned the tabs into spaces. The expiry and the value may be empty.
 _TABBED = re.compile(r"(\S+) *\t *(true|false) *\t([^\t]*)\t *(true|false) *\t([^\t]*)\t([^\t]*)(?:\t(.*))?", re.I)
@@ -27,11 +28,13 @@ def read(file: str) -> list[tuple[str, Cookie]]:
     """The cookies that have not expired, each with its host. Raises BadInput."""
     cookies, expired = [], []
     for number, line in enumerate(re.split(r"\r\n?|\n", _text(file)), 1):
-        line = line.lstrip("\ufeff \t").removeprefix("#HttpOnly_")
+        line = line.lstrip("\ufeff \t")
+        http_only = line.startswith(_HTTP_ONLY)
+        line = line.removeprefix(_HTTP_ONLY)
         if not line.strip() or line.startswith("#"):
             continue
         try:
-            host, cookie = _cookie(line)
+            host, cookie = _cookie(line, http_only)
         except ValueError as error:
             raise BadInput(f"COOKIES_FILE {file}:{number}: {error}") from None
         if not cookie.name:  # browsers keep such oddities, and no login rests on one
@@ -61,7 +64,7 @@ def _text(file: str) -> str:
     return data.decode(errors="surrogateescape")
 
 
-def _cookie(line: str) -> tuple[str, Cookie]:
+def _cookie(line: str, http_only: bool) -> tuple[str, Cookie]:
     found = _TABBED.fullmatch(line) or _SPACED.fullmatch(line.rstrip())
     if not found:
         is_json = line.startswith(("[", "{"))
@@ -92,7 +95,7 @@ def _cookie(line: str) -> tuple[str, Cookie]:
         discard=False,
         comment=None,
         comment_url=None,
-        rest={},
+        rest={"httponly": ""} if http_only else {},
     )
 
 

@@ -122,8 +122,57 @@ def test_values_are_masked_in_heads_renewed_ones_too(load):
         cookies.take(capture.url, head.fields[b"set-cookie"])
         cookies.mask(capture)
     assert (own.request, own.head.raw, own.head.fields) == (request % b"***", raw % ((b"***",) * 3), head.fields)
-    assert (other.request, other.head, cookies.header(own.url)) == (
+    assert (other.request, other.head.raw, cookies.header(own.url)) == (
         request % b"old",
-        head,
+        raw % (b"***", b"***", b"new"),
         b"sid=new; copy=xtop-secret",
     )
+
+
+@pytest.mark.parametrize(
+    "attributes",
+    [
+        "Max-Age=3600.0",
+        "Max-Age=",
+        "Max-Age",
+        "Domain=",
+        "Path",
+        "Path=deep",
+        "Version=x",
+        "Port=1",
+        "Expires=soon",
+        f"Path=/{'x' * 2000}",
+        "Max-Age=0; Max-Age=60",
+        f"Max-Age={'9' * 400}",
+    ],
+    ids=lambda text: text[:24],
+)
+def test_a_bad_attribute_costs_only_itself(attributes):
+    cookies = Cookies()
+    cookies.take("http://site.test/", [f"a=1; {attributes}".encode()])
+    assert cookies.header("http://site.test/page") == b"a=1"
+
+
+@pytest.mark.parametrize(("length", "kept"), [(4095, True), (4096, False)])
+def test_the_limit_is_for_the_name_and_value(length, kept):
+    cookies = Cookies()
+    cookies.take("http://site.test/", [b"a=" + b"x" * length + b"; Path=/; HttpOnly; SameSite=Lax"])
+    assert bool(cookies.header("http://site.test/")) == kept
+
+
+def test_scripts_see_no_http_only_cookie(load):
+    cookies = load(f"#HttpOnly_{LINE}\n{LINE.replace('sid', 'shown')}")
+    cookies.take("http://site.test/", [b"a=1; HTTPONLY", b"b=2", b"c=3; Max-Age=0"])
+    assert sorted(cookie.name for cookie in cookies.for_scripts("http://site.test/")) == ["b", "shown"]
+
+
+def test_a_value_is_masked_in_any_field_and_to_any_site(load):
+    cookies = load(LINE.replace("top-secret", "top%2Fsecret") + "\n" + LINE.replace("sid\ttop-secret", "pin\t42"))
+    fields = "Host: api.test\r\nX-Guard: top/secret\r\nX-Pin: 42\r\nAccept: 42\r\n\r\n"
+    head = parse_head(b"HTTP/1.1 200 OK\r\nEcho: is top%2Fsecret\r\nX-Count: 42\r\n\r\n")
+    capture = Capture("http://api.test/", 0, f"GET /top/secret HTTP/1.1\r\n{fields}".encode(), head, Body())
+    cookies.mask(capture)
+    assert capture.request.split(b"\r\n")[:5] == [
+        *(b"GET /top/secret HTTP/1.1", b"Host: api.test", b"X-Guard: ***", b"X-Pin: ***", b"Accept: 42")
+    ]
+    assert capture.head.raw == b"HTTP/1.1 200 OK\r\nEcho: is ***\r\nX-Count: 42\r\n\r\n"
