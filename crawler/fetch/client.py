@@ -19,14 +19,24 @@ from crawler.fetch.resolver import Resolver
 from crawler.fetch.response import ResponseReader
 from crawler.parse import urls
 
-__all__ = ["Client", "FetchRequest"]
+__all__ = ["Client", "FetchRequest", "ProxyAnswered"]
 
 _IDLE_CONNECTIONS = 1024
 _IDLE_SECONDS = 30
 _SENT_AT_ONCE = 16 * 1024  # a longer body may still be on its way when the answer comes
 
 
+class ProxyAnswered(ProxyRefused):
+    """Our proxy sent a response of its own to a plain HTTP request. That `answer` is not to be archived."""
+
+    def __init__(self, cause: str, answer: Capture) -> None:
+        super().__init__(cause)
+        self.answer = answer
+
+
 class Client:
+    """Makes HTTP/1.1 requests, and keeps their bytes as sent and received."""
+
     def __init__(self, config: Config, guard: Guard | None, resolver: Resolver) -> None:
         """With no guard, every address is allowed. Raises BadInput for TLS settings that cannot be used."""
         self._config = config
@@ -48,10 +58,10 @@ class Client:
         self._outages.known_good.remember(origins)
 
     async def fetch(self, outgoing: FetchRequest) -> Capture:
-        """Raises FetchFault, or OSError if the body cannot be spooled."""
-        route = urls.origin_of(outgoing.url), outgoing.proxy, outgoing.proxy_credentials
+        """Make the request, and give its capture. Raises FetchFault, or OSError if the body cannot be spooled."""
+        route = Route(urls.origin_of(outgoing.url), outgoing.proxy, outgoing.proxy_credentials, outgoing.bind)
         started_at, began = time.time(), time.monotonic()
-        request = head_of(outgoing, route[0])
+        request = head_of(outgoing, route.origin)
         if outgoing.repeatable and (connection := self._take_idle(route)):
             # The server may have closed it just now, or left bytes on it. A new one settles any doubt.
             try:
@@ -64,7 +74,7 @@ class Client:
                     return self._capture(connection, route, reader, request, started_at, began, outgoing)
             connection.drop()
             if connection.received:
-                self._sloppy[route[0]] = True
+                self._sloppy[route.origin] = True
             began = time.monotonic()
         connection = await self._connector.connect(route, min(outgoing.timeout, self._config.download_idle_timeout))
         reader = await self._exchange(connection, outgoing, request, began)
@@ -80,6 +90,7 @@ class Client:
             config.crawl_dir,
             config.warc_keep_chunking,
             bodiless=outgoing.method == "HEAD",
+            watcher=outgoing.watcher,
         )
         if self._connector.abandoned:
             connection.drop()
@@ -116,17 +127,16 @@ class Client:
         outgoing: FetchRequest,
     ) -> Capture:
         if connection.dirty:
-            self._sloppy[route[0]] = True
-        if outgoing.repeatable and reader.reusable and connection.open and not self._sloppy.get(route[0]):
+            self._sloppy[route.origin] = True
+        if outgoing.repeatable and reader.reusable and connection.open and not self._sloppy.get(route.origin):
             self._keep_idle(connection, route)
+        elif reader.truncated or len(outgoing.body) > _SENT_AT_ONCE:
+            connection.drop()  # an orderly close would wait for the rest of a body that the server has not read
         else:
-            # An orderly close would wait for the rest of a body that the server has not read.
-            connection.drop() if reader.truncated or len(outgoing.body) > _SENT_AT_ONCE else connection.hang_up()
+            connection.hang_up()
         if reader.head is None:
             raise FetchFault("no response")
-        # Inside a tunnel, every answer is the site's.
-        if outgoing.proxy and outgoing.url.startswith("http:") and (refusal := proxies.refusal(reader.head)):
-            raise ProxyRefused(refusal)
+        outgoing.peer = connection.peer
         capture = Capture(outgoing.url, round(at, 3), masked(request) + outgoing.body, reader.head, reader.body)
         capture.method = outgoing.method
         capture.framed, capture.chunked, capture.trailers = reader.framed, reader.chunked, reader.trailers
@@ -135,16 +145,20 @@ class Client:
         if connection.security and outgoing.url.startswith("https:"):
             capture.tls_protocol, capture.tls_cipher = connection.security.protocol, connection.security.cipher
             capture.certificate_error = connection.security.certificate_error
+            outgoing.security = connection.security
+        # Inside a tunnel, every answer is the site's.
+        if outgoing.proxy and outgoing.url.startswith("http:") and (refusal := proxies.refusal(reader.head)):
+            raise ProxyAnswered(refusal, capture)
         return capture
 
     def _take_idle(self, route: Route) -> Connection | None:
         while route in self._idle:
             connection = self._idle[route][-1]
             self._forget_idle(connection)
-            if connection.is_quiet() and not self._sloppy.get(route[0]):
+            if connection.is_quiet() and not self._sloppy.get(route.origin):
                 return connection
             if connection.dirty:
-                self._sloppy[route[0]] = True
+                self._sloppy[route.origin] = True
             connection.drop()
         return None
 

@@ -26,7 +26,8 @@ class Connection(Protocol):
     transport: Any
 
     def __init__(self, address: str | None, below: "Connection | None" = None) -> None:
-        self.address = address
+        self.address = address  # the server's, which is not known behind a proxy
+        self.peer: str | None = below.peer if below else address
         self.security: Security | None = None
         self.open = True
         self.dirty = False  # it got bytes that belong to no response
@@ -41,6 +42,7 @@ class Connection(Protocol):
         self._waiter: asyncio.Future[None] | None = None
 
     async def secure(self, host: str, policy: Policy) -> "Connection":
+        """Shake hands, and give the TLS connection on top of this one."""
         handshake, secured = Handshake(host, policy), Connection(self.address, self)
         shaken = secured._waiter = asyncio.get_running_loop().create_future()
         layer: Any = TLSMemoryBIOFactory  # mypy cannot see zope's interfaces
@@ -57,7 +59,7 @@ class Connection(Protocol):
         self._conclude()
 
     def exchange(self, request: bytes, reader: ResponseReader) -> asyncio.Future[None]:
-        """Done when the reader is. It fails only if no head came, or the body cannot be stored."""
+        """Send a request. The future is done when the reader is, and fails only without a head or room for the body."""
         self._reader = reader
         waiter = self._waiter = asyncio.get_running_loop().create_future()
         self.exchanges += 1
@@ -131,23 +133,27 @@ class Connection(Protocol):
         self._conclude(None if reader.head else FetchFault(f"the server closed the connection {when}"))
 
     def time_out(self, why: str) -> None:
-        """Keep what has arrived."""
+        """End the exchange for lack of time, and keep what has arrived."""
         if self._reader and self._reader.head:
             self._reader.cut("time")
             self._conclude()
         self.fail(Silent(why))
 
     def fail(self, error: Exception) -> None:
+        """End the exchange with an error, and drop the connection."""
         self._conclude(error)
         self.drop()
 
     def _conclude(self, error: Exception | None = None) -> None:
         waiter, self._waiter, self._reader = self._waiter, None, None
         if waiter and not waiter.done():
-            waiter.set_exception(error) if error else waiter.set_result(None)
+            if error:
+                waiter.set_exception(error)
+            else:
+                waiter.set_result(None)
 
     def is_quiet(self) -> bool:
-        """Open, with nothing waiting that the reactor has yet to see."""
+        """Tell whether it is open, with nothing waiting that the reactor has yet to see."""
         if not (self.open and self._socket.open):
             return False
         try:
@@ -164,6 +170,7 @@ class Connection(Protocol):
         self._socket.transport.loseConnection()
 
     def drop(self) -> None:
+        """Close the connection at once."""
         if self._socket.open and self._socket.transport:
             self.open = False
             self._socket.transport.abortConnection()

@@ -3,13 +3,13 @@
 import asyncio
 import time
 from collections.abc import Awaitable
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from crawler.config import Config
 from crawler.fetch import proxies
 from crawler.fetch.ares import Failure
 from crawler.fetch.connection import Connection
-from crawler.fetch.dial import CannotConnect, dial, in_turn
+from crawler.fetch.dial import CannotConnect, Target, dial, in_turn
 from crawler.fetch.faults import Abandoned, FetchFault, ProxyRefused, Refused, Unreachable
 from crawler.fetch.guard import Guard
 from crawler.fetch.outage import Outages
@@ -18,11 +18,21 @@ from crawler.fetch.response import ResponseReader
 from crawler.fetch.tls import Policy
 from crawler.parse import urls
 
-Route = tuple[str, str | None, bytes | None]  # origin, proxy, the proxy's credentials
 _Result = TypeVar("_Result")
 
 
+class Route(NamedTuple):
+    """All that a connection depends on. Requests with the same route can share one."""
+
+    origin: str
+    proxy: str | None
+    proxy_credentials: bytes | None
+    bind: Target | None
+
+
 class Connector:
+    """Opens connections, and tells the faults of a site from those of our own side."""
+
     def __init__(self, config: Config, guard: Guard | None, resolver: Resolver, outages: Outages) -> None:
         self._config = config
         self._guard = guard
@@ -33,15 +43,15 @@ class Connector:
         self.abandoned = False
 
     async def connect(self, route: Route, patience: float) -> Connection:
-        """Each step may take `patience` seconds."""
-        origin, proxy, credentials = route
+        """Open a connection along the route. Each step may take `patience` seconds."""
+        origin, proxy, credentials, bind = route
         host, port = urls.host_and_port(origin)
         if proxy is None:
-            connection = await self._to_host(host, port, patience)
+            connection = await self._to_host(host, port, patience, bind)
         else:
             if fixed := fixed_addresses(host):  # names are the proxy's to resolve
                 self._allowed(host, port, fixed)
-            connection = await self._to_proxy(proxy, patience)
+            connection = await self._to_proxy(proxy, patience, bind)
         if origin.startswith("http:"):
             return connection
         began = time.monotonic()
@@ -56,13 +66,13 @@ class Connector:
             raise
 
     async def blame_silence(self, host: str, connection: Connection, fault: FetchFault, began: float) -> FetchFault:
-        """The fault, or an Outage in its place. A proxy that is down shows at the next attempt to connect."""
+        """Give the fault, or an Outage in its place. A proxy that is down shows at the next attempt to connect."""
         if connection.address is None:
             return fault
         return await self.within(None, self._outages.of_network(host, [connection.address], fault, began))
 
     async def within(self, patience: float | None, step: Awaitable[_Result]) -> _Result:
-        """Raises TimeoutError, or Abandoned."""
+        """Wait for a step, but no longer than `patience` or a stop. Raises TimeoutError, or Abandoned."""
         limit = asyncio.timeout(0 if self.abandoned else patience)
         try:
             async with limit:
@@ -76,35 +86,36 @@ class Connector:
             self._limits.discard(limit)
 
     def abandon(self) -> None:
+        """End every step that is under way, and all later ones."""
         self.abandoned = True
         for limit in self._limits:
             if not limit.expired():
                 limit.reschedule(0)
 
-    async def _to_host(self, host: str, port: int, patience: float) -> Connection:
+    async def _to_host(self, host: str, port: int, patience: float, bind: Target | None) -> Connection:
         try:
             addresses = self._allowed(host, port, await self._addresses(host, patience))
         except LookupFailed as fault:
             raise await self.within(None, self._outages.of_dns(host, fault)) from None
         began = time.monotonic()
         try:
-            return await self._dial(addresses, port, patience)
+            return await self._dial(addresses, port, patience, bind)
         except CannotConnect as fault:
             raise await self.within(None, self._outages.of_network(host, addresses, fault, began)) from None
 
-    async def _to_proxy(self, proxy: str, patience: float) -> Connection:
-        url = urls.normalize(proxy if "//" in proxy else f"http://{proxy}")
+    async def _to_proxy(self, proxy: str, patience: float, bind: Target | None) -> Connection:
+        url = urls.normalize(proxy if "://" in proxy else f"http://{proxy.removeprefix('//')}")
         if url is None:
             raise Unreachable("the proxy is not an http or https URL")
         host, port = urls.host_and_port(urls.origin_of(url))
         try:
-            connection = await self._dial(await self._addresses(host, patience), port, patience)
+            connection = await self._dial(await self._addresses(host, patience), port, patience, bind)
             connection.address = None  # the server's own is not known
             if url.startswith("https:"):
                 connection = await self._secure(connection, host, patience)
         except Unreachable as fault:
             self._resolver.forget(host)
-            raise self._outages.of_proxy(proxy, fault) from None
+            raise self._outages.of_proxy(proxy, fault) from fault
         self._outages.heard(proxy)
         return connection
 
@@ -123,9 +134,9 @@ class Connector:
             raise Refused.address(addresses[0])
         return allowed
 
-    async def _dial(self, addresses: list[str], port: int, patience: float) -> Connection:
+    async def _dial(self, addresses: list[str], port: int, patience: float, bind: Target | None) -> Connection:
         try:
-            connection = await self.within(patience, dial(in_turn(addresses, port), patience))
+            connection = await self.within(patience, dial(in_turn(addresses, port), patience, bind=bind))
         except TimeoutError:
             raise CannotConnect(f"connecting to {addresses[0]} port {port} timed out after {patience:g} s") from None
         self._outages.connected(connection.address or addresses[0], port)

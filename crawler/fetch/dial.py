@@ -23,6 +23,8 @@ Target = tuple[str, int]  # address and port
 
 
 class CannotConnect(Unreachable):
+    """No TCP connection could be made."""
+
     def __init__(self, cause: str, code: int = errno.ETIMEDOUT) -> None:
         super().__init__(cause, timed_out=code == errno.ETIMEDOUT)
         self.refused = code in (errno.ECONNREFUSED, errno.ECONNRESET)  # so something there answered
@@ -31,24 +33,31 @@ class CannotConnect(Unreachable):
 
 
 def in_turn(addresses: list[str], port: int) -> list[Target]:
-    """The families take turns, so that dead addresses of the one cannot hide the other."""
+    """Order the addresses so that the families take turns, and dead addresses of the one cannot hide the other."""
     if len(addresses) == 1:
         return [(addresses[0], port)]
     families = [[address for address in addresses if (":" in address) == six][:_PER_FAMILY] for six in (False, True)]
     return [(address, port) for address in chain(*zip_longest(*families)) if address]
 
 
-async def dial(targets: list[Target], patience: float, until_refused: bool = False) -> Connection:
-    """Raises CannotConnect. The caller applies the time limit: `patience` only keeps Twisted's own out of the way."""
+async def dial(
+    targets: list[Target], patience: float, until_refused: bool = False, bind: Target | None = None
+) -> Connection:
+    """Connect to the first target that answers, from the local address `bind` if one is given. Raises CannotConnect.
+
+    The caller applies the time limit: `patience` only keeps Twisted's own out of the way.
+    """
+    if bind and bind[0]:
+        targets = [target for target in targets if (":" in target[0]) == (":" in bind[0])] or targets
     if len(targets) > 1:
-        return await _race(targets, patience, until_refused)
+        return await _race(targets, patience, until_refused, bind)
     try:
-        return await _attempt(targets[0], patience)
+        return await _attempt(targets[0], patience, bind)
     except twisted_error.ConnectError as error:
         raise _fault(targets[0], error) from None
 
 
-async def _race(targets: list[Target], patience: float, until_refused: bool) -> Connection:
+async def _race(targets: list[Target], patience: float, until_refused: bool, bind: Target | None) -> Connection:
     waiting = targets[::-1]
     attempts: dict[asyncio.Future[Connection], Target] = {}
     faults = []
@@ -56,7 +65,7 @@ async def _race(targets: list[Target], patience: float, until_refused: bool) -> 
         while waiting or attempts:
             if waiting:
                 target = waiting.pop()
-                attempts[_attempt(target, patience)] = target
+                attempts[_attempt(target, patience, bind)] = target
             await asyncio.wait(attempts, timeout=_HEAD_START if waiting else None, return_when=asyncio.FIRST_COMPLETED)
             for attempt in [each for each in attempts if each.done()]:
                 target = attempts.pop(attempt)
@@ -75,16 +84,19 @@ async def _race(targets: list[Target], patience: float, until_refused: bool) -> 
 
 
 def _fault(target: Target, error: twisted_error.ConnectError) -> CannotConnect:
+    if isinstance(error, twisted_error.ConnectBindError):
+        return CannotConnect(f"cannot connect from the local address that was asked for: {error}", errno.EINVAL)
     timed_out = isinstance(error, twisted_error.TimeoutError)
     code = errno.ETIMEDOUT if timed_out else error.osError if isinstance(error.osError, int) else errno.EIO
     return CannotConnect(f"cannot connect to {target[0]} port {target[1]}: {os.strerror(code).lower()}", code)
 
 
-def _attempt(target: Target, patience: float) -> asyncio.Future[Connection]:
+def _attempt(target: Target, patience: float, bind: Target | None) -> asyncio.Future[Connection]:
     from twisted.internet import reactor
 
     address, port = target
-    endpoint: Any = (TCP6ClientEndpoint if ":" in address else TCP4ClientEndpoint)(reactor, address, port, patience + 1)
+    family = TCP6ClientEndpoint if ":" in address else TCP4ClientEndpoint
+    endpoint: Any = family(reactor, address, port, patience + 1, bind)
     factory = Factory.forProtocol(partial(Connection, address))
     factory.noisy = False  # or Twisted logs its start and its end
     connected = endpoint.connect(factory)

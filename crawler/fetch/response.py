@@ -4,7 +4,7 @@ Once there is a head there is a capture: whatever goes wrong later only marks it
 """
 
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 from crawler.fetch.body import Body
 from crawler.parse.http.chunks import Dechunker
@@ -13,7 +13,19 @@ from crawler.parse.http.head import HEAD_END, BadResponse, Head, not_http, parse
 Truncation = Literal["length", "time", "disconnect"]
 
 
+class Watcher(Protocol):
+    """Is shown a response as it arrives, and may stop it."""
+
+    def head_came(self, head: Head, length: int | None) -> bool:
+        """Take the head, and the body's length if that is known. False stops the download."""
+
+    def body_came(self, data: bytes) -> bool:
+        """Take the next part of the payload. False stops the download."""
+
+
 class ResponseReader:
+    """Takes the bytes of one response as they come, and keeps its head and body."""
+
     def __init__(
         self,
         max_head: int,
@@ -21,6 +33,7 @@ class ResponseReader:
         folder: Path | None = None,
         keep_chunks: bool = False,
         bodiless: bool = False,
+        watcher: Watcher | None = None,
     ) -> None:
         self.head: Head | None = None
         self.body = Body(folder)
@@ -34,24 +47,38 @@ class ResponseReader:
         self._folder = folder
         self._keep_chunks = keep_chunks
         self._bodiless = bodiless
+        self._watcher = watcher
+        self._unshown = bytearray()  # of the payload, for the watcher
         self._buffer = bytearray()
         self._left: int | None = None
         self._chunks: Dechunker | None = None
 
     @property
     def chunked(self) -> bool:
+        """Whether the body came in chunks."""
         return self._chunks is not None and self._chunks.started
 
     @property
     def trailers(self) -> bytes:
+        """The fields that followed the last chunk."""
         return self._chunks.trailers if self._chunks else b""
 
     def feed(self, data: bytes) -> None:
-        """Raises BadResponse only while there is no head."""
+        """Take the next bytes. Raises BadResponse only while there is no head."""
         if self.head is None:
             data = self._feed_head(data)
-        if not data:
-            return
+            if self._watcher and self.head and not self._watcher.head_came(self.head, 0 if self.done else self._left):
+                self.cut("length")
+                return
+        if data:
+            self._feed_body(data)
+        if self._watcher and self._unshown:
+            payload = bytes(self._unshown)
+            self._unshown.clear()
+            if not self._watcher.body_came(payload):
+                self.cut("length")
+
+    def _feed_body(self, data: bytes) -> None:
         if self.done:
             self.surplus = True
         elif self._chunks is not None:
@@ -65,7 +92,7 @@ class ResponseReader:
             self.done |= self._left == 0
 
     def closed(self, cleanly: bool) -> None:
-        """Raises BadResponse if what came in place of a head is none."""
+        """Take the end of the connection. Raises BadResponse if what came in place of a head is none."""
         if self.head is None and cleanly and self._buffer.endswith(b"\n") and self._buffer.strip():
             # No blank line came, so more of the head may have been meant to.
             head = parse_head(bytes(self._buffer))
@@ -77,6 +104,7 @@ class ResponseReader:
         self.cut("disconnect")
 
     def cut(self, why: Truncation) -> None:
+        """End the response here, and mark it truncated unless it is whole."""
         self._settle_framing()
         self.reusable = False
         if not self.done:
@@ -140,7 +168,7 @@ class ResponseReader:
         else:
             # Both are kept whole up to this read, so that the one stays the framing of the other.
             self.framed.append(data[:used])
-            self.body.append(payload)
+            self._append(payload)
             if self.body.size > self._max_body or self.framed.size > 8 * self._max_body + self._max_head:
                 self.cut("length")
         if chunks.broken:
@@ -162,10 +190,15 @@ class ResponseReader:
 
     def _keep(self, data: bytes) -> None:
         room = self._max_body - self.body.size
-        self.body.append(data[:room])
+        self._append(data[:room])
         if len(data) > room:
             self.truncated = "length"
             self.done, self.reusable = True, False
+
+    def _append(self, payload: bytes) -> None:
+        self.body.append(payload)
+        if self._watcher:
+            self._unshown += payload
 
 
 def _is_interim(head: Head) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property, partial
 from pathlib import Path
 
 import certifi
-from OpenSSL import SSL
+from OpenSSL import SSL, crypto
 from service_identity import CertificateError, VerificationError
 from service_identity.pyopenssl import verify_hostname, verify_ip_address
 from twisted.internet.interfaces import IOpenSSLClientConnectionCreator
@@ -36,9 +36,12 @@ _CHAIN_FAULTS = {
 
 @dataclass(frozen=True, slots=True)
 class Security:
+    """What a TLS handshake agreed on, and what the server showed."""
+
     protocol: str
     cipher: str | None
     certificate_error: str | None
+    certificate: crypto.X509 | None
 
 
 class Policy:
@@ -63,7 +66,7 @@ class Policy:
 
     @cached_property
     def context(self) -> SSL.Context:
-        """The authorities are slow to load, so that waits for the first handshake."""
+        """The context for all connections. Its authorities are slow to load, so that waits for the first handshake."""
         system = ssl.get_default_verify_paths().cafile  # SSL_CERT_FILE, if that is set
         self._context.load_verify_locations(system if system and Path(system).stat().st_size else certifi.where())
         return self._context
@@ -71,25 +74,30 @@ class Policy:
 
 @implementer(IOpenSSLClientConnectionCreator)
 class Handshake:
+    """Sets up one TLS connection, and notes the faults of its certificate without failing on them."""
+
     def __init__(self, host: str, policy: Policy) -> None:
         self._host = host.rstrip(".")
         self._connection = SSL.Connection(policy.context)
         self._faults: list[str] = []
 
     def clientConnectionForTLS(self, tlsProtocol: object) -> SSL.Connection:
+        """Give Twisted the connection to shake hands on."""
         self._connection.set_verify(SSL.VERIFY_PEER, partial(_note_fault, self._faults))
         if not urls.is_address(self._host):
             self._connection.set_tlsext_host_name(self._host.encode())
         return self._connection
 
     def result(self) -> Security:
+        """Describe the finished handshake."""
         try:
             (verify_ip_address if urls.is_address(self._host) else verify_hostname)(self._connection, self._host)
         except (VerificationError, CertificateError, ValueError, AttributeError):
             self._faults.append(f"it is not valid for the host name {self._host}")
         version = self._connection.get_protocol_version_name().removeprefix("TLSv")
         error = "; ".join(dict.fromkeys(self._faults)) or None
-        return Security(f"tls/{version if '.' in version else '1.0'}", self._connection.get_cipher_name(), error)
+        protocol = f"tls/{version if '.' in version else '1.0'}"
+        return Security(protocol, self._connection.get_cipher_name(), error, self._connection.get_peer_certificate())
 
 
 def _note_fault(faults: list[str], connection: object, certificate: object, code: int, depth: int, ok: int) -> bool:

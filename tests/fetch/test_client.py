@@ -103,7 +103,7 @@ def test_a_proxys_own_answer_is_no_capture(net, serve, tls, status, field, own):
 def test_a_proxys_refusal_on_a_kept_connection_is_not_asked_for_again(net, serve):
     proxy, client = serve(default=response("", 407)), net.client()
     faults = [net.fetch(client, f"http://127.0.0.1:{port}/", proxy=proxy.origin) for port in [free_port()] * 2]
-    assert ({type(fault) for fault in faults}, len(proxy.visits)) == ({ProxyRefused}, 2)
+    assert ([isinstance(fault, ProxyRefused) for fault in faults], len(proxy.visits)) == ([True, True], 2)
 
 
 def test_tls_versions_and_ciphers_are_those_of_the_settings(net, serve, tls):
