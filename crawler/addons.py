@@ -1,16 +1,21 @@
-"""Scrapy add-ons, for spiders other than `seeds`."""
+"""The Scrapy add-on, for spiders other than `seeds`."""
 
 import logging
 from typing import Self
 
+from scrapy import Request
 from scrapy.crawler import Crawler
 from scrapy.exceptions import NotConfigured
-from scrapy.settings import BaseSettings, default_settings
+from scrapy.http import Response
+from scrapy.settings import BaseSettings
 
 from crawler import middlewares
-from crawler.engine.configured import GUEST, config_of
-from crawler.engine.handlers import ArchivingHandler, Connections
-from crawler.engine.replay import ReplayHandler, ReplaySource
+from crawler.engine import meta
+from crawler.engine.assembly import session_of
+from crawler.engine.configured import MODE, config_of
+from crawler.engine.guest.replay import ReplayHandler, ReplaySource
+from crawler.engine.handlers import ArchivingHandler
+from crawler.engine.session import Session
 from crawler.errors import BadInput
 from crawler.pipelines import WarcPipeline
 from crawler.spiders.seeds import SeedsSpider
@@ -25,11 +30,8 @@ _DOUBTFUL = {
 }
 
 
-class StockForOtherSpiders:
-    """In this project, `scrapy shell` and any spider but `seeds` get Scrapy's own components back."""
-
-    _WIRING = ("SCHEDULER", "DOWNLOADER", "LOG_FORMATTER", "STATS_CLASS")
-    _TABLES = ("DOWNLOAD_HANDLERS", "DOWNLOADER_MIDDLEWARES", "SPIDER_MIDDLEWARES", "ITEM_PIPELINES", "EXTENSIONS")
+class WarcArchive:
+    """Archives every exchange of a project's own spiders or, with WARC_REPLAY, answers them from that archive."""
 
     def __init__(self, crawler: Crawler) -> None:
         self._crawler = crawler
@@ -41,17 +43,7 @@ class StockForOtherSpiders:
         return cls(crawler)
 
     def update_settings(self, settings: BaseSettings) -> None:
-        if settings["SCHEDULER"] == "crawler.engine.scheduler.FrontierScheduler":
-            for name in (*self._WIRING, *(f"{table}_BASE" for table in self._TABLES)):
-                settings.set(name, getattr(default_settings, name), "project")
-
-
-class WarcArchive(StockForOtherSpiders):
-    """Archives every exchange of a project's own spiders or, with WARC_REPLAY, answers them from that archive."""
-
-    def update_settings(self, settings: BaseSettings) -> None:
-        super().update_settings(settings)
-        settings.set(GUEST, True, "addon")
+        settings.set(MODE, "guest", "addon")
         settings.set("DOWNLOAD_IDLE_TIMEOUT", 10**9, "addon")  # Scrapy's one limit is the request's own timeout
         config = config_of(self._crawler)
         _add(settings, "DOWNLOADER_MIDDLEWARES", middlewares.CanonicalLinkMiddleware, 990)
@@ -67,14 +59,38 @@ class WarcArchive(StockForOtherSpiders):
                 logger.warning("with the WARC add-on, %s %s", name, effect)
         settings["DOWNLOAD_HANDLERS_BASE"].update(dict.fromkeys(("http", "https"), ArchivingHandler), _ABOVE_ALL)
         _add(settings, "DOWNLOADER_MIDDLEWARES", middlewares.RedirectDedupMiddleware, 980)
-        _add(settings, "DOWNLOADER_MIDDLEWARES", middlewares.ArchiveMiddleware, 970)
+        _add(settings, "DOWNLOADER_MIDDLEWARES", ArchiveMiddleware, 970)
         _add(settings, "ITEM_PIPELINES", WarcPipeline, 1000)
-        _add(settings, "EXTENSIONS", Connections, 0)
         settings.set("USER_AGENT", config.full_user_agent if config.contact else settings["USER_AGENT"], _ABOVE_ALL)
         headers = settings.getdict("DEFAULT_REQUEST_HEADERS")
         if settings.getbool("COMPRESSION_ENABLED") and "accept-encoding" not in map(str.lower, map(str, headers)):
             # pywb replays br and zstd as garbage.
             settings.set("DEFAULT_REQUEST_HEADERS", headers | {"Accept-Encoding": "gzip, deflate"}, _ABOVE_ALL)
+
+
+class ArchiveMiddleware:
+    """Archives each capture once its canonical is known, before Scrapy's own middlewares act on the response.
+
+    No item could carry redirects, retries and robots.txt, which the spider never sees.
+    """
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        return cls(session_of(crawler))
+
+    async def process_response(self, request: Request, response: Response) -> Response:
+        self._archive(request)
+        return response
+
+    async def process_exception(self, request: Request, exception: Exception) -> None:
+        self._archive(request)
+
+    def _archive(self, request: Request) -> None:
+        if capture := request.meta.pop(meta.CAPTURE, None):  # or the requests that copy this one would carry it on
+            self._session.archive(capture)
 
 
 def _add(settings: BaseSettings, table: str, component: type, priority: int) -> None:

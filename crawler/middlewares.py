@@ -1,7 +1,6 @@
-"""Downloader middlewares. The first two also work by themselves in any Scrapy project, with no store."""
+"""The downloader middlewares. Both also work by themselves in any Scrapy project, with no store."""
 
 import asyncio
-from functools import cached_property
 from typing import Any, Self
 
 from cachetools import LRUCache
@@ -10,20 +9,18 @@ from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
 
-from crawler import signals
 from crawler.archive.recorder import payload_digest
-from crawler.crawl.dedup.chains import Chains
 from crawler.crawl.run import Run
-from crawler.crawl.tasks import Task
 from crawler.crawl.trail import Trail
 from crawler.engine import meta
-from crawler.engine.configured import config_of, is_guest
-from crawler.engine.handlers import whole_response
+from crawler.engine.assembly import seeds_session_of, session_of
+from crawler.engine.configured import MODE, config_of
+from crawler.engine.guest.session import GuestSession
+from crawler.engine.messages import whole_response
 from crawler.items import Capture
 from crawler.parse import urls
 from crawler.parse.html.canonical import DEFAULT_WINDOW, detect
 from crawler.parse.http.head import Head, redirect_target
-from crawler.pipelines import WarcPipeline, pipeline_of
 
 _HITS = "redirect_dedup/lru_hits"
 
@@ -60,16 +57,12 @@ class RedirectDedupMiddleware:
 
     def __init__(self, crawler: Crawler) -> None:
         size = crawler.settings.getint("REDIRECT_DEDUP_SIZE", 100_000)
-        self._way: _Way = (_FromArchive if is_guest(crawler) else _Dropping)(crawler, size)
-        self._crawler, self._size = crawler, size
-        crawler.signals.connect(self._run_started, signals.run_started)
+        way = {"seeds": _Chained, "guest": _FromArchive}.get(crawler.settings[MODE], _Dropping)
+        self._way: _Way = way(crawler, size)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
-
-    def _run_started(self, run: Run) -> None:
-        self._way = _Chained(self._crawler, self._size, run)
 
     async def process_request(self, request: Request) -> Response | None:
         return await self._way.requested(request)
@@ -105,28 +98,23 @@ class _Chained(_Way):
     so an eviction costs some time and never a fetch.
     """
 
-    def __init__(self, crawler: Crawler, size: int, run: Run) -> None:
+    def __init__(self, crawler: Crawler, size: int) -> None:
         super().__init__(crawler, size)
-        self._chains = run.chains = Chains(
-            config_of(crawler),
-            run.store,
-            run.context,
-            run.counters,
-            run.frontier,
-            run.link_follower,
-            run.recorder,
-            run.settle,
-        )
+        self._session = seeds_session_of(crawler)
+        self._run: Run | None = None
 
     def answered(self, request: Request, response: Response | None) -> None:
-        task: Task | None = request.meta.get(meta.TASK)
-        if not (task and (capture := task.capture)):
+        if not ((ticket := self._session.ticket_of(request)) and (capture := ticket.task.capture)):
             return
+        run, task, _ = ticket
+        if run is not self._run:
+            self._run = run
+            self._lru.clear()
         if capture.redirect_to:
             size = self._lru.get(capture.redirect_to)
             if size is not None:
                 self._crawler.stats.inc_value(_HITS)
-            self._chains.take(task, capture, size)
+            run.chains.take(task, capture, size)
         elif task.chain and task.retry_in is None:
             self._remember(capture.url, capture.body.size)
 
@@ -139,6 +127,9 @@ class _FromArchive(_Way):
 
     def __init__(self, crawler: Crawler, size: int) -> None:
         super().__init__(crawler, size)
+        session = session_of(crawler)
+        assert isinstance(session, GuestSession)
+        self._session = session
         self._first: dict[Request, asyncio.Future[bytes | None]] = {}  # each gives the payload's digest
 
     async def requested(self, request: Request) -> Response | None:
@@ -155,12 +146,9 @@ class _FromArchive(_Way):
             self._first[request] = asyncio.get_running_loop().create_future()
             self._remember(asked, self._first[request])
             return None
-        archive, digest = pipeline_of(self._crawler).archive, await asyncio.shield(first)
-        with archive.stop:
-            row = archive.store.get(url)
-            if digest and row and row.page.digest == digest and (capture := archive.originals.answer(row)):
-                self._crawler.stats.inc_value(_HITS)
-                return whole_response(request, capture)
+        if (digest := await asyncio.shield(first)) and (capture := self._session.archived(url, digest)):
+            self._crawler.stats.inc_value(_HITS)
+            return whole_response(request, capture)
         return None
 
     def answered(self, request: Request, response: Response | None) -> None:
@@ -209,30 +197,3 @@ class _Dropping(_Way):
             self._remember(url, self._BOUNCE)
         if target in trail or self._lru.get(target) == self._BOUNCE:
             request.dont_filter = True  # the redirect inherits it, or Scrapy's dupefilter would drop it unseen
-
-
-class ArchiveMiddleware:
-    """With the add-on, it takes each capture to the pipeline: redirects, retries and robots.txt never become items."""
-
-    def __init__(self, crawler: Crawler) -> None:
-        self._crawler = crawler
-
-    @classmethod
-    def from_crawler(cls, crawler: Crawler) -> Self:
-        return cls(crawler)
-
-    @cached_property
-    def _pipeline(self) -> WarcPipeline:
-        return pipeline_of(self._crawler)
-
-    async def process_request(self, request: Request) -> None:
-        await self._pipeline.archive.room()
-
-    async def process_response(self, request: Request, response: Response) -> Response:
-        if capture := request.meta.pop(meta.CAPTURE, None):  # or the requests that copy this one would carry it on
-            self._pipeline.add(capture)
-        return response
-
-    async def process_exception(self, request: Request, exception: Exception) -> None:
-        if capture := request.meta.pop(meta.CAPTURE, None):
-            self._pipeline.add(capture)

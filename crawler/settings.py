@@ -98,48 +98,15 @@ SHARD_WAIT = 10.0  # seconds that a shard with no work waits for one that is mis
 
 # Monitoring
 LOG_LEVEL = "INFO"  # DEBUG adds a line per URL, and Scrapy's own log
+LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
 LOG_JSON = False  # log JSON lines
 LOGSTATS_INTERVAL = 30.0  # seconds between progress lines, away from a terminal
 METRICS_FILE = ""  # a file for Prometheus's textfile collector
 METRICS_PUSH_URL = ""  # a Pushgateway
 
-# Your own components. They are merged with the ones below.
+# Your own components. They are merged with the crawler's, which engine/wiring.py lists.
 DOWNLOADER_MIDDLEWARES: dict[str, int | None] = {}
 ITEM_PIPELINES: dict[str, int | None] = {}
 EXTENSIONS: dict[str, int | None] = {}
-
-# Wiring: how Scrapy is put together here. Not meant to be changed.
-BOT_NAME = "warc-crawler"
-SPIDER_MODULES = ["crawler.spiders"]
-ADDONS = {"crawler.addons.StockForOtherSpiders": 0}
-COMMANDS_MODULE = "crawler.commands"
-SCHEDULER = "crawler.engine.scheduler.FrontierScheduler"
-DOWNLOADER = "crawler.engine.downloader.DirectDownloader"
-DOWNLOAD_HANDLERS_BASE = dict.fromkeys(("http", "https"), "crawler.engine.handlers.ArchivingHandler")
-DOWNLOADER_MIDDLEWARES_BASE = {  # the higher the number, the sooner it sees a response
-    "crawler.middlewares.CanonicalLinkMiddleware": 990,
-    "crawler.middlewares.RedirectDedupMiddleware": 980,
-}
-SPIDER_MIDDLEWARES_BASE: dict[str, int] = {}
-ITEM_PIPELINES_BASE = {"crawler.pipelines.WarcPipeline": 800}
-EXTENSIONS_BASE = {
-    "crawler.engine.extensions.StartChecks": 0,
-    "crawler.engine.handlers.Connections": 0,
-    "crawler.engine.extensions.Budget": 0,
-    "crawler.engine.extensions.Progress": 0,
-    "crawler.engine.extensions.Rendering": 0,
-    "crawler.engine.extensions.CoreStatsOnceOpen": 0,
-    "scrapy.extensions.logcount.LogCount": 0,
-    "scrapy.extensions.memusage.MemoryUsage": 0,
-    "scrapy.extensions.feedexport.FeedExporter": 0,
-}
-STATS_CLASS = "crawler.engine.extensions.QuickStats"
-LOG_FORMATTER = "crawler.engine.extensions.QuietLogFormatter"
-LOG_FORMAT = "%(asctime)s %(levelname)s %(message)s"
-CONCURRENT_ITEMS = 1
-SCRAPER_SLOT_MAX_ACTIVE_SIZE = 64 * 1024**2  # a few large pages that wait to be read must not stop all requests
-WARN_ON_GENERATOR_RETURN_VALUE = False
-TELNETCONSOLE_ENABLED = False
-REMOTE_CONTROL_ENABLED = False
 
 globals().update(_overrides())

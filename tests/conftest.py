@@ -1,6 +1,7 @@
 import pytest
 from hypothesis import HealthCheck, settings
 from support.crawl import Crawl
+from support.harness import Simulation
 from support.web import Web
 
 settings.register_profile(
@@ -37,3 +38,9 @@ def new_crawl(tmp_path):
         process.kill()
         process.wait()
         process.stdout.close()
+
+
+@pytest.fixture
+def sim(tmp_path):
+    """A simulated web, whose `serve` adds a site and whose `crawl` makes a crawl that runs in this process."""
+    return Simulation(tmp_path)

@@ -4,7 +4,7 @@ import re
 
 from support.crawl import ROOT
 
-from crawler import items, settings
+from crawler import __main__, items, settings
 from crawler.config import sites
 from crawler.engine import configured
 from crawler.engine.refusals import REPLACED
@@ -53,6 +53,7 @@ def test_the_fields_of_a_feed_are_listed():
 def test_every_command_is_listed():
     commands = sorted(path.stem for path in ROOT.glob("crawler/commands/[a-z]*.py"))
     assert names_in(table("commands.md", "| Command |"), 0) == commands
+    assert sorted(name for names in __main__.COMMANDS.values() for name in names) == commands
 
 
 def test_the_architecture_page_names_every_layer_and_only_real_files():

@@ -1,33 +1,33 @@
 """One process's hold on the archive: it takes the lock, repairs, records captures, and leaves everything saved.
 
-It knows nothing of where captures come from. Whoever does know listens, and changes rows in the same batch.
+It knows nothing of where captures come from. Whoever does know is given what was recorded, and changes rows in the same
+batch.
 """
 
 import asyncio
 import logging
 import shutil
-from collections import Counter
-from collections.abc import Callable
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from typing import Self
 
 from crawler.archive.commit import lock
-from crawler.archive.commit.committer import Committer
+from crawler.archive.commit.committer import Committer, Listener
 from crawler.archive.commit.recovery import recover
 from crawler.archive.commit.uploader import Uploader
-from crawler.archive.commit.writer import Writer, Written
+from crawler.archive.commit.writer import Writer
 from crawler.archive.originals import Originals
 from crawler.archive.recorder import Recorder
 from crawler.archive.stop import Stop
 from crawler.archive.storage.storage import Storage
+from crawler.clock import SYSTEM, Clock
 from crawler.config import Config
 from crawler.errors import CrawlError
-from crawler.fetch.capture import Capture, Role
 from crawler.store import schema
 from crawler.store.db.connect import connect
-from crawler.store.rows import File
+from crawler.store.rows import File, LivePart
 from crawler.store.store import Store
 from crawler.text import size
-from crawler.warc.records import Conversion, Entry
 
 logger = logging.getLogger(__name__)
 
@@ -35,59 +35,65 @@ logger = logging.getLogger(__name__)
 _OUTAGE_GRACE, _UPLOAD_GRACE = 6.0, 14.0
 
 
-class Archive:
-    def __init__(self, config: Config) -> None:
-        self.stop = Stop(config.crawl_dir)
-        self.is_open = False
-        # What it announces.
-        self.on_opening: Callable[[], None] = lambda: None  # no other process can start or end a run meanwhile
-        self.on_added: Callable[[Capture], None] = lambda capture: None
-        self.on_recorded: Callable[[Capture], None] = lambda capture: None
-        self.on_committed: Callable[[Written], None] = lambda written: None
-        self.on_room: Callable[[], object] = lambda: None  # a commit has ended; this comes from another thread
-        self.on_closing: Callable[[], None] = lambda: None
-        self._config = config
-        self._resources = ExitStack()
-        self._uploader: Uploader | None = None
+__all__ = ["Archive", "Listener"]
 
-    def open(self) -> None:
-        config, storage = self._config, Storage(self._config)
+
+class Archive:
+    """The open store and WARC files of one shard. `opening` makes one."""
+
+    def __init__(self, config: Config, stop: Stop, listener: Listener, clock: Clock, resources: ExitStack) -> None:
+        self.stop = stop
+        self._config = config
+        self._resources = resources
+        self._uploader: Uploader | None = None
+        self._storage = Storage(config)
         if config.warc_store:
-            storage.bucket(config.warc_store).check()
+            self._storage.bucket(config.warc_store).check()
         config.warc_dir.mkdir(parents=True, exist_ok=True)
         if not config.warc_store:
             self._require_space()
-        self.db = self._resources.enter_context(closing(connect(config, True, self._out_of_patience)))
+        self.db = resources.enter_context(closing(connect(config, True, self._out_of_patience)))
         lock.wait_for_turn(self.db, config.crawl_shard)
-        with self.db.exclusively():
-            others = lock.take(self.db, config.crawl_shard)
-            schema.migrate(self.db)
-            left_behind = recover(config, self.db, others)
-            self.store = Store(self._resources.enter_context(closing(connect(config, False, self._out_of_patience))))
-            writer = Writer(config, self.db, self._upload)
-            self.committer = Committer(self.store, writer, lambda: self.on_room(), lambda each: self.on_committed(each))
-            self.originals = Originals(config, self.store, storage, self.committer.unwritten)
-            self.on_opening()
-        if config.warc_store:
-            self._uploader = Uploader(config, self.db, storage)
-            for file in left_behind:
-                self._uploader.add(file)
-            if self._lack_of_space():  # what an outage left behind may be what fills the disk
-                self._uploader.wait(config.warc_store_wait, lambda: False)
-            self._require_space()
-        self.is_open = True
+        self._exclusive = resources.enter_context(ExitStack())
+        self._exclusive.enter_context(self.db.exclusively())
+        others = lock.take(self.db, config.crawl_shard)
+        schema.migrate(self.db)
+        self._left_behind = recover(config, self.db, others)
+        self.store = Store(resources.enter_context(closing(connect(config, False, self._out_of_patience))))
+        self.committer = Committer(self.store, Writer(config, self.db, self._upload), listener, clock)
+        self.originals = Originals(config, self.store, self._storage, self.committer.unwritten, clock)
 
-    def begin_run(self, run: int, counters: Counter[str]) -> Recorder:
-        self.originals.begin_run(run)
-        self._recorder = Recorder(self._config, self.store, self.originals, run, counters, self._write)
-        return self._recorder
+    @classmethod
+    @contextmanager
+    def opening(cls, config: Config, stop: Stop, listener: Listener, clock: Clock = SYSTEM) -> Iterator[Self]:
+        """Locks and repairs the archive, which stays open after the block unless that fails. Raises CrawlError.
 
-    def add(self, capture: Capture) -> None:
-        if capture.role is Role.FINAL:
-            self._recorder.settle(self._recorder.row_for(capture), capture, capture.passed_over)
-        elif capture.role is Role.PROVISIONAL:
-            self._recorder.hold(self._recorder.row_for(capture), capture)
-        self.on_added(capture)
+        No other process can start or end a run during the block.
+        """
+        resources = ExitStack()
+        with ExitStack() as on_failure:
+            on_failure.push(resources)
+            archive = cls(config, stop, listener, clock, resources)
+            yield archive
+            archive._exclusive.close()
+            archive._start_uploads()
+            on_failure.pop_all()
+
+    def _start_uploads(self) -> None:
+        if not self._config.warc_store:
+            return
+        self._uploader = Uploader(self._config, self.db, self._storage)
+        for file in self._left_behind:
+            self._uploader.add(file)
+        if self._lack_of_space():  # what an outage left behind may be what fills the disk
+            self._uploader.wait(self._config.warc_store_wait, lambda: False)
+        self._require_space()
+
+    def begin_run(self, part: LivePart) -> Recorder:
+        """Returns the recorder for this shard's part in a run."""
+        self.originals.begin_run(part.run)
+        self.committer.commit_along(part)
+        return Recorder(self._config, self.store, self.originals, part.run, part.counters, self.committer.add)
 
     async def room(self) -> None:
         """Wait while captures come faster than they are written."""
@@ -99,25 +105,16 @@ class Archive:
             await asyncio.sleep(0.01)
 
     def tend(self) -> None:
-        """To be called a few times a second."""
+        """Starts a commit if it is time, and watches the free space. Call it a few times a second."""
         self.committer.pump()
         if not self.stop.reason and (error := self._lack_of_space()):
             self.stop.request("halt", error)
 
     def close(self) -> None:
-        """What goes wrong here is in `stop.error`."""
+        """Waits for the uploads and gives up the lock. What goes wrong here is in `stop.error`."""
         with self.stop, self._resources:
-            if self.is_open:
-                self.is_open = False
-                with self.stop:
-                    self.on_closing()
-                self.committer.close()
-                self._finish_uploads()
-
-    def _write(self, entry: Entry | Conversion) -> None:
-        self.committer.add(entry)
-        if isinstance(entry, Entry):
-            self.on_recorded(entry.capture)
+            self.committer.close()
+            self._finish_uploads()
 
     def _out_of_patience(self) -> bool:
         return self.stop.overdue(_OUTAGE_GRACE)

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import cast
 
 from crawler.archive.storage.storage import Storage
+from crawler.clock import SYSTEM, Clock
 from crawler.config import Config
 from crawler.errors import CrawlError
 from crawler.fetch.body import Body
@@ -15,6 +16,7 @@ from crawler.fetch.response import Truncation
 from crawler.parse import urls
 from crawler.parse.html.page import Document
 from crawler.parse.http.codings import decode_start
+from crawler.parse.http.statuses import is_temporary
 from crawler.store.crawling import files
 from crawler.store.crawling.queue import CLOCK_SKEW
 from crawler.store.rows import Row
@@ -28,14 +30,22 @@ SHARED_SIZE = 1024  # a smaller payload costs less than a revisit of another URL
 
 
 class Originals:
+    """Finds and reads the archived payloads that revisits, comparisons and replayed answers rest on."""
+
     def __init__(
-        self, config: Config, store: Store, storage: Storage, unwritten: Callable[[bytes], Capture | None]
+        self,
+        config: Config,
+        store: Store,
+        storage: Storage,
+        unwritten: Callable[[bytes], Capture | None],
+        clock: Clock = SYSTEM,
     ) -> None:
         """`unwritten` finds the payload of a record that is not in a file yet."""
         self._config = config
         self._store = store
         self._storage = storage
         self._unwritten = unwritten
+        self._clock = clock
         self._unreadable_until = 0.0
         self._at_risk_from = math.inf
 
@@ -60,7 +70,7 @@ class Originals:
 
     def _if_sound(self, key: bytes, original: Original) -> Original | None:
         """Not if it is too old, or bound for WARC_STORE and not yet there."""
-        if max(time.time() - original.at, 0) >= self._config.revisit_max_age:
+        if max(self._clock.time() - original.at, 0) >= self._config.revisit_max_age:
             return None
         if original.at < self._at_risk_from:
             return original
@@ -100,7 +110,7 @@ class Originals:
         After a 304, a challenge or an error that may pass, it is the last whole page.
         """
         status = row.last.http_status or 0
-        passing = status in (304, 429) or status >= 500 or row.last.challenge or row.last.truncated
+        passing = status == 304 or is_temporary(status) or row.last.challenge or row.last.truncated
         key, record = (
             (row.original_key, row.page.original) if passing and row.page.original else (row.key, row.last.capture)
         )

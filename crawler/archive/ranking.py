@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from crawler.fetch.capture import Capture
+from crawler.parse.http.statuses import is_temporary
 
 
 def rank(capture: Capture) -> tuple[int, int]:
@@ -16,7 +17,7 @@ def rank(capture: Capture) -> tuple[int, int]:
         return 1, -capture.body.size
     if capture.status // 100 == 3:
         return 2, 0
-    return (3, 0) if capture.status // 100 == 4 and capture.status != 429 else (4, 0)
+    return (3, 0) if capture.status // 100 == 4 and not is_temporary(capture.status) else (4, 0)
 
 
 def unbeatable(capture: Capture) -> bool:

@@ -1,6 +1,5 @@
 """Settling a URL for one run: its best capture becomes a record, and what that says goes into its row."""
 
-import time
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -20,7 +19,7 @@ _MAX_VALIDATOR = 1024
 
 @dataclass(frozen=True, slots=True)
 class Recorded:
-    """A URL's best capture has been recorded, and its row says so. What a listener changes is committed with it."""
+    """A URL's best capture that has been recorded. What the caller now changes in its row is committed with it."""
 
     row: Row
     best: Capture
@@ -30,6 +29,8 @@ class Recorded:
 
 
 class Recorder:
+    """Holds a URL's captures while a better one may come, and records the best. It serves one run."""
+
     def __init__(
         self,
         config: Config,
@@ -39,7 +40,6 @@ class Recorder:
         counters: Counter[str],
         write: Callable[[Entry | Conversion], None],
     ) -> None:
-        self.on_recorded: Callable[[Recorded], None] = lambda recorded: None
         self._config = config
         self._store = store
         self._originals = originals
@@ -68,8 +68,8 @@ class Recorder:
         """This shard's URLs that have such captures."""
         return [row for row in self._store.by_keys(self._held.keys()) if self._config.crawl_shard.owns(row.site)]
 
-    def settle(self, row: Row, last: Capture | None = None, passed_over: Sequence[int] = ()) -> bool:
-        """Record what WARC_DEDUP keeps of the URL's captures. False if it has none.
+    def settle(self, row: Row, last: Capture | None = None, passed_over: Sequence[int] = ()) -> Recorded | None:
+        """Record what WARC_DEDUP keeps of the URL's captures. None if it has none.
 
         `passed_over` are the statuses of further captures, which were not worth holding.
         """
@@ -78,7 +78,7 @@ class Recorder:
             self._held.release(row.key)
             self._store.batch.afterwards.append(partial(self._held.remove, row.key))
         if not captures:
-            return False
+            return None
         best, kept = ranking.best(captures), ranking.to_write(self._config.warc_dedup, captures)
         lost = [*(capture.status for capture in captures if capture not in kept), *passed_over]
         if lost or len(kept) > 1:
@@ -90,8 +90,7 @@ class Recorder:
         if ranking.unbeatable(best):
             row.page = _page(row.page, best, entries.get(best))
         self._store.put(row)
-        self.on_recorded(recorded)
-        return True
+        return recorded
 
     def record(self, row: Row, capture: Capture, lost: Sequence[int] = ()) -> Entry:
         """Write the capture, as a revisit if it may be one, and leave the row as it is."""
@@ -112,9 +111,7 @@ class Recorder:
 
         They are dated as that capture: pywb would replay a later record in the page's place.
         """
-        conversion = Conversion(
-            row.url, row.last.fetched_at or time.time(), row.last.capture or b"", text, row.key, self._run
-        )
+        conversion = Conversion(row.url, row.last.fetched_at or 0, row.last.capture or b"", text, row.key, self._run)
         row.page.rendering = conversion.id
         self._store.put(row)
         self._write(conversion)

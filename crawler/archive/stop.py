@@ -1,11 +1,11 @@
 """Why a process is ending early, and since when."""
 
 import logging
-import time
 from pathlib import Path
 from types import TracebackType
 from typing import Literal
 
+from crawler.clock import SYSTEM, Clock
 from crawler.errors import CrawlError
 from crawler.warc.files import write_fault
 
@@ -16,9 +16,10 @@ Reason = Literal["budget", "signal", "halt", "fault"]
 
 
 class Stop:
-    """Used as a context, it turns any exception into the end of the crawl: Scrapy would log it and carry on."""
+    """Notes why the process must end. As a context it turns any exception into that: Scrapy would carry on."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, clock: Clock = SYSTEM) -> None:
+        self._clock = clock
         self.reason: Reason | None = None
         self.error: CrawlError | None = None
         self._folder = folder
@@ -28,12 +29,12 @@ class Stop:
         """Safe in a signal handler."""
         self.error = self.error or error
         if not self.reason or (reason == "signal" and self.reason == "budget"):
-            self.reason, self._since = reason, time.monotonic()
+            self.reason, self._since = reason, self._clock.monotonic()
         elif reason == "fault":
             self.reason = reason
 
     def longer_than(self, seconds: float) -> bool:
-        return self.reason is not None and time.monotonic() - self._since > seconds
+        return self.reason is not None and self._clock.monotonic() - self._since > seconds
 
     def overdue(self, seconds: float) -> bool:
         """Whether whoever asked for the stop has waited that long. A spent budget is in no such hurry."""

@@ -17,10 +17,11 @@ from scrapy.crawler import AsyncCrawlerProcess
 from scrapy.exceptions import UsageError
 from scrapy.utils.conf import feed_process_params_from_cli
 
-from crawler import pipelines
 from crawler.archive.stop import Stop
 from crawler.cli import BaseCommand, reading
 from crawler.config import Config, Shard
+from crawler.crawl.job import Job
+from crawler.engine.assembly import seeds_session_of
 from crawler.engine.refusals import doubts, refuse_replaced
 from crawler.engine.workers.supervisor import Supervisor, own_share
 from crawler.engine.workers.worker import Worker
@@ -113,7 +114,6 @@ class Command(BaseCommand):
             raise BadInput(f"LOG_ENABLED or LOG_FILE_APPEND: {error}") from None
         logs.install(config, enabled, settings["LOG_FILE"], append, settings["LOG_FORMAT"], settings["LOG_DATEFORMAT"])
         self._logs_errors = bool(config.log_json or settings["LOG_FILE"])
-        pipelines.logger.addFilter(lambda record: False)  # its one message is the error that this command ends with
 
     def _supervise(self, config: Config) -> Ending:
         def work(worker: Worker, shard: Shard) -> Ending:
@@ -130,10 +130,14 @@ class Command(BaseCommand):
         return Supervisor(config, self._stop, work).run()
 
     def _crawl(self, config: Config, worker: Worker | None = None) -> Ending:
+        job: Job | None = None
+
         def opened() -> None:
-            self._stop = pipelines.pipeline_of(crawler).archive.stop
+            nonlocal job
+            job = seeds_session_of(crawler).job
+            self._stop = job.archive.stop
             has_contact = config.contact or "@" in config.user_agent or "://" in config.user_agent
-            if not has_contact and crawler.stats.get_value("crawl/runs"):
+            if not has_contact and job.runs:
                 logger.warning(
                     "no contact in the User-Agent: set CONTACT to your URL or e-mail address, for site owners"
                 )
@@ -144,20 +148,16 @@ class Command(BaseCommand):
             process = AsyncCrawlerProcess(self.settings)
             crawler = process.create_crawler("seeds")
             crawler.signals.connect(opened, signals.spider_opened)
-            if worker:
-                worker.attach(crawler)
-            crawl = process.crawl(crawler, worker=worker.name if worker else "0")
+            crawl = process.crawl(crawler, worker=worker.name if worker else "0", teammate=worker, run_by_command=True)
             process.start(install_signal_handlers=False)
             if error := crawl.exception():
                 cause = f"cannot start the crawl: {type(error).__name__}: {error}"
                 raise error if isinstance(error, CrawlError) else BadInput(cause)
-        if starting.error or (stop := self._stop) is None:
+        if starting.error or job is None:
             return Ending(error=starting.error)
-        stat = crawler.stats.get_value
-        budget = str(stat("finish_reason") or "").upper() if stop.reason == "budget" else None
-        return Ending(
-            stat("crawl/runs"), stat("crawl/next_due"), stop.error, stop.reason != "fault", budget, bool(self._signal)
-        )
+        stop = job.archive.stop
+        budget = str(crawler.stats.get_value("finish_reason") or "").upper() if stop.reason == "budget" else None
+        return Ending(job.runs, job.next_due, stop.error, stop.reason != "fault", budget, bool(self._signal))
 
     def _tell(self, config: Config, summaries: list[dict[str, Any]], ending: Ending) -> None:
         if ending.budget:

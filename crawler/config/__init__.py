@@ -274,6 +274,11 @@ class Config:
         return self.sites_parse or any(map(self.anywhere, ("crawl_depth", "page_requisites", "sitemaps")))
 
     @property
+    def longest_wait(self) -> float:
+        """The seconds that a run waits for a host at most."""
+        return max(self.max_host_wait, self.download_delay)
+
+    @property
     def full_user_agent(self) -> str:
         return self.user_agent if self.contact in self.user_agent else f"{self.user_agent} (+{self.contact})"
 

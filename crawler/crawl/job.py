@@ -1,21 +1,13 @@
-"""One process's work on a crawl of seeds: prepare the store, then drive one run after another until none is left."""
+"""One process's work on a crawl of seeds: driving one run after another until none is left."""
 
 import logging
-import time
-from collections.abc import Callable
 
-from crawler.archive.archive import Archive
-from crawler.config import Config
-from crawler.crawl.run import Run
-from crawler.crawl.seeds.inputs import Inputs
+from crawler.crawl.run import Process, Run
 from crawler.crawl.shards import RunCoordinator
 from crawler.crawl.tasks import RunContext, Task
 from crawler.errors import CrawlError
-from crawler.fetch.guard import Guard
-from crawler.fetch.network import Network
 from crawler.store.crawling import due, queue, runs
-from crawler.store.rows import Part
-from crawler.store.store import commit_meta, read_meta
+from crawler.store.store import read_meta
 from crawler.text import duration
 
 logger = logging.getLogger(__name__)
@@ -27,65 +19,48 @@ _WITNESSES = 8
 
 
 class Job:
-    def __init__(self, config: Config, archive: Archive, network: Network) -> None:
+    """Begins a run, hands out its tasks, and ends it. `assembly.open_job` makes one."""
+
+    def __init__(self, process: Process, coordinator: RunCoordinator, epoch: int, started_at: float) -> None:
         self.run: Run | None = None
         self.runs: list[int] = []  # that this process took part in
-        self.next_due: float | None = None
-        self.on_run: Callable[[Run], None] = lambda run: None
-        self.on_ready: Callable[[], None] = lambda: None  # a request may have become possible
-        self._config = config
-        self._archive = archive
-        self._network = network
-        self._stop = archive.stop
-        self._started_at = time.time()
-        self._places = queue.Places()
+        self.archive = process.archive
+        self._process = process
+        self._config = process.config
+        self._network = process.network
+        self._clock = process.clock
+        self._stop = process.archive.stop
+        self._coordinator = coordinator
+        self._epoch = epoch
+        self._started_at = started_at
         self._between_runs = self._in_outage = False
-        self._state = "busy"
         self._polled_at = 0.0
         self._responses_before = 0
-        archive.on_opening, archive.on_closing = self._prepare, self._finish
-
-    def _prepare(self) -> None:
-        config, db = self._config, self._archive.db
-        self._coordinator = RunCoordinator(config, db, self._started_at, self._places)
-        self.inputs = Inputs(config, db, self._places)
-        self.inputs.apply(self._coordinator.alone())
-        if read_meta(db, "user_agent") != config.full_user_agent:
-            commit_meta(db, user_agent=config.full_user_agent)
-        self._network.restrict(Guard(config.allowed_networks, self.inputs.seeds.granted))
-        self._witnesses = queue.answering_origins(db, _WITNESSES)
+        self._witnesses = queue.answering_origins(self.archive.db, _WITNESSES)
         self._network.client.remember(self._witnesses)
-        self._archive.committer.part = self._part
         self._begin(follow_on=False)
-        if self.run is None:
-            self.next_due = due.next_due(db, self.inputs.epoch)
+        self.next_due = None if self.run else due.next_due(self.archive.db, epoch)
 
     def _begin(self, follow_on: bool) -> None:
-        if begun := self._coordinator.begin(self.inputs.epoch, follow_on):
-            row, counters, own = begun
-            context = RunContext(row.id, self.inputs.epoch, self._config.crawl_shard, self._started_at)
-            self.run = Run(
-                self._config,
-                self._archive,
-                self._network,
-                context,
-                counters,
-                own,
-                self._places,
-                lambda: self.on_ready(),
-            )
-            self.runs.append(row.id)
-            self._state, self._polled_at, self._responses_before = "busy", 0, counters["responses"]
-            left = counters["urls/queued"] - counters["urls/settled"]
-            logger.info("%s run %d: %s URLs are due", "resuming" if row.resumed else "starting", row.id, f"{left:,}")
-            self.on_run(self.run)
+        if (begun := self._coordinator.begin(self._epoch, follow_on)) is None:
+            return
+        row, counters, own = begun
+        context = RunContext(row.id, self._epoch, self._config.crawl_shard, self._started_at, self._clock)
+        self.run = Run(self._process, context, self._coordinator.part(row.id, counters), own)
+        self.runs.append(row.id)
+        self._polled_at = 0
+        self._responses_before = counters["responses"]
+        left = counters["urls/queued"] - counters["urls/settled"]
+        logger.info("%s run %d: %s URLs are due", "resuming" if row.resumed else "starting", row.id, f"{left:,}")
+        self.run.start_stages()
 
     @property
     def has_work(self) -> bool:
         return not self._stop.reason and (self.run is not None or self._between_runs)
 
     def next_task(self) -> Task | None:
-        committer = self._archive.committer
+        """Returns a task whose request can be sent at once, unless the archive is falling behind."""
+        committer = self.archive.committer
         if not self.run or self._stop.reason:
             return None
         committer.pump()
@@ -95,20 +70,25 @@ class Job:
         return task
 
     def next_wake(self) -> float | None:
-        if not (self.run and self.has_work) or self._archive.committer.congested:
+        """Returns when `next_task` may have something, unless an answer comes first."""
+        if not (self.run and self.has_work) or self.archive.committer.congested:
             return None
         return 0 if self._may_fill_queue(self.run) else self.run.frontier.next_wake()
 
     def _may_fill_queue(self, run: Run) -> bool:
         """Long lists of links or of due URLs leave half of each commit to the fetches."""
-        return run.can_fill_queue and self._archive.committer.batches < 1
+        return run.can_fill_queue and self.archive.committer.batches < 1
 
     def tick(self) -> None:
-        """To be called every TICK seconds."""
+        """Commits, applies time limits, and ends the run when its work is done. Call it every TICK seconds."""
         if self._stop.reason == "fault" or self._stop.longer_than(GRACE):
             self._abandon()
-        if self.has_work:
-            self._step(self.run) if self.run else self._follow_on()
+        if self._stop.reason != "fault":
+            self.archive.tend()
+        if self.has_work and self.run:
+            self._step(self.run)
+        elif self.has_work:
+            self._follow_on()
 
     def _abandon(self) -> None:
         self._network.client.abandon()
@@ -117,34 +97,35 @@ class Job:
 
     def _step(self, run: Run) -> None:
         """Take what is handed over, and end the run when no work is left anywhere."""
-        sharded, store = self._config.crawl_shard.of > 1, self._archive.store
+        sharded, store = self._config.crawl_shard.of > 1, self.archive.store
         self._watch_outage(run)
         if self._may_fill_queue(run):
             run.fill_queue()
-        if sharded and run.busy and time.monotonic() - self._polled_at < 2 * TICK:
+        if sharded and run.busy and self._clock.monotonic() - self._polled_at < 2 * TICK:
             return
-        self._polled_at = time.monotonic()
+        self._polled_at = self._clock.monotonic()
         run.link_follower.take_handovers()
-        waits = run.chains is not None and run.chains.poll()
+        waits = run.chains.poll()
         state = "busy" if run.busy else "waiting" if waits else "idle"
-        changed, self._state = state != self._state, state
+        changed = state != run.part.state
+        run.part.state = state
         if (sharded and changed) or store.batch.handed or store.batch.taken:
-            self._archive.committer.pump(now=True)
+            self.archive.committer.pump(now=True)
         if state == "busy" or store.hands_over:
             return
         others = self._coordinator.others_states(store.db, run.context.run)
-        if "busy" not in others and run.chains and waits:
+        if "busy" not in others and waits:
             run.chains.poll(last=True)
         elif others <= {"idle"}:
             self._end(run, "finished")
-            self._between_runs = runs.was_resumed(self._archive.db, run.context.run)
+            self._between_runs = runs.was_resumed(self.archive.db, run.context.run)
 
     def _watch_outage(self, run: Run) -> None:
         """Hosts that an outage of ours affects wait, and are tried every few seconds."""
         outage, patience = self._network.client.outage, self._config.network_outage_wait
         if run.counters["responses"] == self._responses_before:
             patience = min(patience, _FIRST_OUTAGE_WAIT)
-        if outage and time.monotonic() - outage.since >= patience:
+        if outage and self._clock.monotonic() - outage.since >= patience:
             self._stop.request("halt", _outage_error(outage.cause))
         elif outage and not self._in_outage:
             logger.warning("%s: waiting up to %s", outage.cause, duration(patience))
@@ -154,28 +135,29 @@ class Job:
 
     def _follow_on(self) -> None:
         """An interrupted run is finished. What has come due since is a new one, once all shards are through."""
-        db = self._archive.db
+        db = self.archive.db
         with db.exclusively():
             latest = runs.latest(db)
             if latest and latest.id == self.runs[-1] and latest.ended_at is None and not self._coordinator.alone():
                 return
             self._between_runs = False
-            if read_meta(db, "epoch", 0) != self.inputs.epoch:
+            if read_meta(db, "epoch", 0) != self._epoch:
                 logger.warning("another shard brought other seeds or settings: this one's URLs wait for its next start")
             elif latest and (latest.id > self.runs[-1] or latest.ended_at):
                 self._begin(follow_on=True)
 
     def _end(self, run: Run, ending: str) -> None:
         run.wind_up()
-        self._archive.committer.drain()
+        self.archive.committer.drain()
         self._judge_silence(run)
         self._coordinator.count_outcomes(run.context.run, run.counters, run.due_queuer.count_left())
         self._coordinator.end(run.context.run, run.context.epoch, ending, run.counters)
+        self.archive.committer.commit_along(None)
         self.run = None
 
     def _judge_silence(self, run: Run) -> None:
         """With no answer at all and no other host to compare with, the fault is as likely ours as the sites'."""
-        health, db = run.health, self._archive.db
+        health, db = run.health, self.archive.db
         if (outage := self._network.client.outage) and self._stop.reason:
             self._stop.request("halt", _outage_error(outage.cause))
         elif (
@@ -189,11 +171,13 @@ class Job:
                 error = CrawlError("not one server answered: check the network, DNS, the proxy and the seed list")
                 self._stop.request("halt", error)
 
-    def _part(self) -> Part | None:
-        return self._coordinator.part(self.run.context.run, self._state, self.run.counters) if self.run else None
+    def close(self) -> None:
+        """Saves the run as it stands, and closes the archive. What goes wrong here is in the stop's `error`."""
+        with self._stop:
+            self._finish()
+        self.archive.close()
 
     def _finish(self) -> None:
-        """The engine has stopped."""
         run, reason = self.run, self._stop.reason
         if run and not reason:
             self._stop.request(reason := "budget")
@@ -201,11 +185,10 @@ class Job:
         if run and reason == "budget":
             self._end(run, "budget")
         elif run and reason != "fault":
-            if run.chains:
-                run.chains.settle_bounces()
-            self._archive.committer.drain()
+            run.chains.settle_bounces()
+            self.archive.committer.drain()
             self._coordinator.count_outcomes(run.context.run, run.counters, run.due_queuer.count_left())
-            self._archive.committer.drain()
+            self.archive.committer.drain()
         elif self.runs and not reason:
             self._coordinator.await_end()
 

@@ -13,6 +13,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from crawler.fetch.capture import Capture
+from crawler.parse.http.statuses import is_temporary
 from crawler.store.rows import Row, Status
 
 
@@ -109,4 +110,4 @@ def event_of(capture: Capture) -> tuple[Event, str | None]:
         return Event.CUT_SHORT if passing else Event.FETCHED, _TRUNCATIONS.get(capture.truncated or "")
     if status // 100 == 3 and status != 304:
         return Event.REDIRECTED, None if capture.redirect_to else "the redirect names no http or https URL"
-    return Event.MISSING if status // 100 == 4 and status not in (408, 425, 429) else Event.FAILED, f"HTTP {status}"
+    return Event.MISSING if status // 100 == 4 and not is_temporary(status) else Event.FAILED, f"HTTP {status}"

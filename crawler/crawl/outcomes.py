@@ -1,7 +1,6 @@
 """What the end of a task means for its URL: its status, its changes, its links and its next fetch."""
 
 import logging
-import time
 from collections import Counter
 
 from crawler.archive.recorder import Recorded
@@ -22,6 +21,8 @@ logger = logging.getLogger(__name__)
 
 
 class Outcomes:
+    """Updates a URL's row when its task ends."""
+
     def __init__(
         self, config: Config, store: Store, context: RunContext, counters: Counter[str], link_follower: LinkFollower
     ) -> None:
@@ -70,7 +71,7 @@ class Outcomes:
         differs = before != row.page.rendered
         if before:
             if differs:
-                self._note_change(row, "changed", row.last.fetched_at or time.time())
+                self._note_change(row, "changed", row.last.fetched_at or self._context.clock.time())
             schedule = Schedule.of(self._config.at(row.url))
             schedule.adapt(row, changed=row.page.changed_at == row.last.fetched_at)
             row.timing.wait = schedule.wait(row)
@@ -82,7 +83,7 @@ class Outcomes:
         was_gone = row.status == Status.GONE
         due = life.apply(row, event, reason, self._config.at(row.url).recrawl_max_failures)
         if row.status == Status.GONE and not was_gone and row.page.modified_at:
-            self._note_change(row, "gone", time.time())
+            self._note_change(row, "gone", self._context.clock.time())
         return due
 
     def _moved_for_good(self, row: Row, at: float) -> None:

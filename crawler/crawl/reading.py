@@ -80,13 +80,6 @@ class Reader:
         del document
         return await in_background(read_unless_stopping)
 
-    def read_at_once(self, row: Row, capture: Capture) -> Reading | None:
-        """None if that is work for the other thread."""
-        if (wanted := self._wanted(row, capture)) is None:
-            return Reading(capture.started_at)
-        document = None if wanted.earlier else _if_small(capture, wanted)
-        return _read(capture, wanted, document) if document else None
-
     def read_now(self, row: Row, capture: Capture) -> Reading | None:
         """For a capture that was held while a better one was tried for."""
         wanted = self._wanted(row, capture)

@@ -1,21 +1,22 @@
 """One run: what is done with each URL as it leaves the queue, with each answer, and with each failure.
 
-A task's way is `screen`, `permit`, the fetch, then `answered` or `failed`. Those two come straight from the download
-handler, so that no user's component can keep a host's wishes from us. An answer goes on to the archive, which calls
-`recorded` and `added`; if it never gets there, `not_archived` ends the task.
+A task's way is `screen`, `permit`, `fetch`, `read` and `archive`. Users' components come between the last three. So
+`fetch` itself notes what the host asks for, and no component can keep that from us. If a component keeps the answer
+from the archive, `not_archived` ends the task.
 """
 
-from collections import Counter
-from collections.abc import Callable, Sequence
-from typing import Protocol
+from collections.abc import AsyncIterator, Callable, Sequence
+from typing import NamedTuple, Protocol
 
 from crawler.archive.archive import Archive
-from crawler.archive.recorder import Recorded
+from crawler.clock import Clock
 from crawler.config import Config
+from crawler.crawl import life
 from crawler.crawl.dedup.chains import Chains
 from crawler.crawl.dedup.duplicates import Duplicates
+from crawler.crawl.exchange import POLL, Exchange
 from crawler.crawl.frontier.due_queuer import DueQueuer
-from crawler.crawl.frontier.frontier import Frontier
+from crawler.crawl.frontier.frontier import Frontier, SharedCaps
 from crawler.crawl.frontier.hosts import Closing, Host
 from crawler.crawl.life import Event
 from crawler.crawl.loader import Loader
@@ -23,26 +24,29 @@ from crawler.crawl.outcomes import Outcomes
 from crawler.crawl.politeness.health import Health
 from crawler.crawl.politeness.robots_txt import RobotsTxt
 from crawler.crawl.reading import Reader
+from crawler.crawl.request_fields import RequestFields
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.scope.machinery import Machinery
 from crawler.crawl.scope.screening import Screening, Verdict, is_exempt
 from crawler.crawl.tasks import RunContext, ScriptRequest, State, Task, count_saving
-from crawler.fetch.capture import Capture, Role
+from crawler.fetch.capture import Capture
 from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import Abandoned, FetchFault, Outage, ProxyRefused, Refused
 from crawler.fetch.network import Network
 from crawler.parse import urls
+from crawler.parse.http.statuses import is_worth_retrying
 from crawler.parse.link import Hint, Kind, Link
 from crawler.store.crawling import queue
 from crawler.store.crawling.due import Due
-from crawler.store.rows import Row, Status
+from crawler.store.rows import LivePart, Row, Status
 
-_RETRIED = frozenset({408, 429, 500, 502, 503, 504, 522, 524})
 _OUTAGE_PAUSE = 3.0
 
 
 class Stage(Protocol):
     """Further work on pages that are archived, such as running them in a browser."""
+
+    def attach(self, run: "Run") -> None: ...
 
     @property
     def busy(self) -> bool: ...
@@ -51,43 +55,60 @@ class Stage(Protocol):
 
     def abandon(self) -> None: ...
 
+    async def close(self) -> None: ...
+
+
+class Process(NamedTuple):
+    """What all the runs of one process are built from."""
+
+    config: Config
+    archive: Archive
+    network: Network
+    clock: Clock
+    places: queue.Places
+    credentials: dict[str, bytes]  # from the seeds, by origin
+    wake: Callable[[], None]  # says that a request may have become possible
+    stages: Sequence[Stage]
+    caps: SharedCaps | None
+
 
 class Run:
-    def __init__(
-        self,
-        config: Config,
-        archive: Archive,
-        network: Network,
-        context: RunContext,
-        counters: Counter[str],
-        due: Due,
-        places: queue.Places,
-        on_ready: Callable[[], None],
-    ) -> None:
-        self.context, self.counters, self.store, self.stop = context, counters, archive.store, archive.stop
-        self.chains: Chains | None = None  # without them, a redirect's target is queued like a link's
-        self.stages: list[Stage] = []
+    """Takes each URL of one run from the queue to the archive."""
+
+    def __init__(self, process: Process, context: RunContext, part: LivePart, due: Due) -> None:
+        config, archive, network, wake = process.config, process.archive, process.network, process.wake
+        store, originals, counters = archive.store, archive.originals, part.counters
+        self.context = context
+        self.part = part
+        self.counters = counters
+        self.store = store
+        self.stop = archive.stop
+        self.stages = process.stages
         self.in_flight: set[Task] = set()
-        self._config, store = config, archive.store
-        self._on_ready = on_ready
+        self._config = config
+        self._on_ready = wake
         self._arriving: dict[int, Task] = {}  # by their capture's serial number
-        self.recorder = archive.begin_run(context.run, counters)
-        self.recorder.on_recorded, archive.on_added = self._recorded, self._added
-        self.frontier = Frontier(config, store, context, counters, places, network, self, on_ready)
+
+        self.recorder = archive.begin_run(part)
+        self.frontier = Frontier(config, store, context, counters, process.places, network, self, wake, process.caps)
         self.due_queuer = DueQueuer(store, context, counters, self.frontier, due)
-        self.link_follower = LinkFollower(config, store, context, self.frontier.add)
-        self.health = Health(config, self.frontier, counters)
-        self.reader = Reader(config, store, archive.originals, archive.stop)
-        self.link_follower.read_archived = self.reader.read_archived
+        self._reader = Reader(config, store, originals, archive.stop)
+        self.link_follower = LinkFollower(config, store, context, self.frontier.add, self._reader.read_archived)
+        self.health = Health(config, self.frontier, counters, context.clock)
         self._robots = RobotsTxt(config, store, context, self.frontier)
+        self.fields = RequestFields(config, store, originals, process.credentials)
+        self._exchange = Exchange(config, network, context.clock, archive.stop)
         self._machinery = Machinery(store)
         spent = queue.discovered_by_site(store.db, context.run) if counters["urls/settled"] else {}
         self._screening = Screening(config, self._machinery, network.cookies.logged_in, spent)
         self._outcomes = Outcomes(config, store, context, counters, self.link_follower)
         self._duplicates = Duplicates(
-            config, store, context, counters, archive.originals, self.link_follower, self.frontier.add
+            config, store, context, counters, originals, self.link_follower, self.frontier.add
         )
-        self._loader = Loader(store, context, archive.originals, self.link_follower, self.frontier)
+        self._loader = Loader(store, context, originals, self.link_follower, self.frontier)
+        self.chains = Chains(
+            config, store, context, counters, self.frontier, self.link_follower, self.recorder, self._settle_with
+        )
 
     @property
     def busy(self) -> bool:
@@ -99,18 +120,49 @@ class Run:
         return self.link_follower.has_backlog or self.due_queuer.is_wanted
 
     def fill_queue(self) -> None:
-        """By one slice."""
-        self.link_follower.work() if self.link_follower.has_backlog else self.due_queuer.work()
+        """Queues one slice of the links or the due URLs that wait for it."""
+        if self.link_follower.has_backlog:
+            self.link_follower.work()
+        else:
+            self.due_queuer.work()
 
     def next_task(self) -> Task | None:
-        if task := self.frontier.next_task():
-            task.sent, task.capture = task.sent + 1, None
-            self.in_flight.add(task)
+        """Returns a task whose request can be sent at once, if there is one."""
+        task = self.frontier.next_task()
+        return task and self._send_off(task)
+
+    def _send_off(self, task: Task) -> Task:
+        task.sent += 1
+        task.capture = None
+        self.in_flight.add(task)
         return task
+
+    async def tasks_ahead(self, url: str, asked: ScriptRequest) -> AsyncIterator[Task]:
+        """Yields the task for a request of a user's component when its turn comes, after any for its robots.txt.
+
+        The caller fetches and archives each. Raises Refused if the URL is not to be fetched.
+        """
+        row = Row.new(url, urls.request_key(asked.method, url, asked.body))
+        task = Task(row, extra=True, for_component=True, script_request=asked)
+        with self.frontier.making_way(row) as host:
+            while task.state is State.READY and not self.stop.reason:
+                turn = None
+                with self.stop:
+                    if self.frontier.serve_ahead(task):
+                        turn = task
+                    elif (for_rules := self._robots.awaited_task(host)) and self.frontier.serve_ahead(for_rules):
+                        turn = for_rules
+                if turn:
+                    yield self._send_off(turn)
+                else:
+                    await self.context.clock.sleep(POLL)
+        if not task.sent:
+            raise Refused(task.note or "the crawl is stopping")
 
     # Before the fetch.
 
     def screen(self, task: Task) -> bool:
+        """Returns whether the URL is to be fetched at all, and ends its task if not."""
         refusal = self._screening.refusal(task)
         if refusal and refusal.verdict is Verdict.LATER:
             self._leave(task, refusal.reason)
@@ -124,6 +176,7 @@ class Run:
         return task.screened
 
     def permit(self, task: Task, host: Host) -> bool | None:
+        """Returns whether robots.txt and the address guard allow the task, or None until that is known."""
         config = self._config.at(task.row.url)
         if host.refused:
             self._refuse_address(task, host.refused)
@@ -137,6 +190,7 @@ class Run:
         return allowed
 
     def give_up(self, task: Task, host: Host) -> None:
+        """Ends a task whose host gets no more requests in this run."""
         why, how = host.origin.closed_why or "", Closing(host.origin.closed_failed)
         self._robots.failed(task, why.removeprefix("deferred: "), how)
         if how is Closing.WAITING and not task.attempts:
@@ -152,28 +206,42 @@ class Run:
             task, Event.FORBIDDEN if urls.is_address(urls.host_of(task.row.url)) else Event.BAD_ADDRESS, str(refusal)
         )
 
-    # Straight from the download handler.
+    # The fetch.
 
-    def answered(self, task: Task, outgoing: FetchRequest, capture: Capture) -> None:
+    async def fetch(self, task: Task, outgoing: FetchRequest) -> Capture:
+        """Sends the task's request, and notes what its answer says of the host. Raises FetchFault."""
+        try:
+            capture = await self._exchange.send(task, outgoing, self.frontier.host_of(task.row).pace)
+        except FetchFault as fault:
+            with self.stop:
+                self.failed(task, outgoing, fault)
+            raise
+        with self.stop:
+            self._answered(task, outgoing, capture)
+        return capture
+
+    def _answered(self, task: Task, outgoing: FetchRequest, capture: Capture) -> None:
         self.health.answered(self.frontier.host_of(task.row), outgoing, capture, is_page=not task.searches)
         broke_off = capture.truncated == "disconnect" and not capture.redirect_to
-        worth_retry = (capture.status in _RETRIED or broke_off) and not capture.challenge
-        task.capture, task.retry_in, task.follows = capture, self._retry_delay(task) if worth_retry else None, False
-        capture.confirms, capture.passed_over = capture.status == 304 and task.conditional, tuple(task.passed_over)
-        capture.role = Role.EXTRA if task.extra else Role.FINAL if task.retry_in is None else Role.PROVISIONAL
+        worth_retry = (is_worth_retrying(capture.status) or broke_off) and not capture.challenge
+        task.capture = capture
+        task.retry_in = self._retry_delay(task) if worth_retry else None
+        task.follows = task.rejected = False
+        capture.confirms = capture.status == 304 and task.conditional
         if capture.confirms and (last := task.row.last).http_status in (200, 304) and not last.challenge:
             capture.confirmed_type = last.content_type  # a 304 tells no media type, and an error's is not the page's
         self._arriving[capture.serial] = task
 
     def failed(self, task: Task, outgoing: FetchRequest | None, fault: FetchFault) -> None:
+        """Retries or ends a task whose request got no answer."""
         host = self._release(task)
         if isinstance(fault, Abandoned):
             return
         if isinstance(fault, Refused):
             self._refuse_address(task, fault)
-        elif isinstance(fault, Outage) and task.script_request.method == "GET":  # the job ends the run if it lasts
+        elif isinstance(fault, Outage) and _may_repeat(task):  # the job ends the run if it lasts
             task.attempts, host.located = task.attempts - 1, False
-            host.pace.pause(_OUTAGE_PAUSE)
+            self.frontier.pause(host.pace, _OUTAGE_PAUSE)
             self.frontier.retry(task, _OUTAGE_PAUSE)
         else:
             self.health.failed(host, outgoing, fault)
@@ -189,7 +257,7 @@ class Run:
     def _retry_delay(self, task: Task) -> float | None:
         config = self._config.at(task.row.url)
         delay: float = config.retry_backoff * 2 ** (task.attempts - 1)
-        allowed = config.retry_enabled and task.attempts <= config.retry_times and task.script_request.method == "GET"
+        allowed = config.retry_enabled and task.attempts <= config.retry_times and _may_repeat(task)
         return delay if allowed and delay <= config.max_host_wait else None
 
     def _retry(self, task: Task, delay: float) -> None:
@@ -203,13 +271,62 @@ class Run:
         self.frontier.release(host := self.frontier.host_of(task.row))
         return host
 
-    # From the archive.
+    # To the archive.
 
-    def _recorded(self, recorded: Recorded) -> None:
+    async def read(self, task: Task) -> None:
+        """Finds the links and the content of the task's answer."""
+        if task.capture and not task.extra:
+            task.reading = await self._reader.read(task.row, task.capture)
+
+    def task_of(self, capture: Capture) -> Task | None:
+        """Returns the task whose answer this is, or is a copy of, unless that answer has been dealt with."""
+        return self._arriving.get(capture.serial)
+
+    def archive(self, task: Task) -> None:
+        """Records the task's answer, or holds it while a retry or a redirect chain may bring a better one."""
+        if (capture := task.capture) is None:
+            return
+        if task.for_component:
+            self._record_for_component(capture)
+        elif task.extra or (task.rejected and capture.confirms):
+            pass  # it is another task's to settle the URL, or it confirms an answer that was rejected
+        elif task.follows or task.retry_in is not None:
+            self.recorder.hold(task.row, capture)
+        else:
+            self._record(task, capture)
+        self._release(task)
+        if task.retry_in is not None:
+            self._retry(task, task.retry_in)
+            return
+        self._robots.answered(task, capture)  # not sooner, or a crash could leave rules without their record
+        self._loader.answered(task, capture)
+        if task.extra and task.chain:
+            self.chains.fetched_again(task, capture)
+        if task.follows:
+            self.chains.follow(task, capture)
+        else:
+            self._end(task)
+
+    def _record_for_component(self, capture: Capture) -> None:
+        """Writes a record, and leaves the row of a URL that the crawl itself fetches as it is."""
+        if not self.context.owns_url(capture.url):
+            self.recorder.record(Row.new(capture.url, capture.key), capture)
+            return
+        row = self.recorder.row_for(capture)
+        if self.context.in_crawl(row) or row.key in self.frontier.tasks:
+            self.recorder.record(row, capture)
+            return
+        row.reach.kind = Kind.REQUESTED.value
+        self.recorder.settle(row, capture)
+        life.apply(row, *life.event_of(capture))
+
+    def _record(self, task: Task, last: Capture | None) -> bool:
+        """Writes the best of the URL's captures, and updates its row in the same batch. False if it has none."""
+        if (recorded := self.recorder.settle(task.row, last, task.passed_over)) is None:
+            return False
         row, best = recorded.row, recorded.best
-        task = self.frontier.tasks.get(row.key) or Task(row)
         read = task.reading and task.reading.at == best.started_at
-        reading = task.reading if read else self.reader.read_now(row, best)
+        reading = task.reading if read else self._reader.read_now(row, best)
         if task.serves_twice:
             count_saving(self.counters, "redirects", best.body.size)
         if reading and reading.packed is not None and reading.is_html:
@@ -220,26 +337,12 @@ class Run:
         self._duplicates.settled(row, was_duplicate, changed)
         for stage in self.stages if best.whole or best.confirms else ():
             stage.settled(row, best)
-
-    def _added(self, capture: Capture) -> None:
-        task = self._arriving[capture.serial]
-        self._release(task)
-        if task.retry_in is not None:
-            self._retry(task, task.retry_in)
-            return
-        self._robots.answered(task, capture)  # not sooner, or a crash could leave rules without their record
-        self._loader.answered(task, capture)
-        if self.chains and task.extra and task.chain:
-            self.chains.fetched_again(task, capture)
-        if self.chains and task.follows:
-            self.chains.follow(task, capture)
-        else:
-            self._end(task)
+        return True
 
     # From users' components.
 
     def not_archived(self, task: Task, reason: str) -> None:
-        """A component has refused the request, or dropped its capture."""
+        """Ends or retries a task whose request a component has refused, or whose capture it has dropped."""
         self._release(task)
         if task.capture and task.retry_in is not None:
             self._retry(task, task.retry_in)
@@ -252,12 +355,11 @@ class Run:
             self.settle(task, Event.FORBIDDEN, f"not archived: {reason}")
 
     def ask_again(self, task: Task) -> None:
-        """A component wants another answer. It gets one at the host's pace, and the best of them is kept."""
+        """Has the task sent again at its host's pace, since a component wants another answer."""
         task.retry_in = task.retry_in or 0
-        if (capture := task.capture) and not task.extra:
-            capture.role = Role.EXTRA if capture.confirms else Role.PROVISIONAL
-            if capture.whole:  # so that the next whole answer wins
-                capture.fragment = "a downloader middleware rejected the answer"
+        task.rejected = True
+        if (capture := task.capture) and capture.whole and not task.extra:  # so that the next whole answer wins
+            capture.fragment = "a downloader middleware rejected the answer"
 
     # The end of a task.
 
@@ -266,15 +368,26 @@ class Run:
     ) -> None:
         """End it with the best capture that is held for it or, if there is none, with the event."""
         row = task.row
-        if not task.extra and not self.recorder.settle(row, None, task.passed_over):
+        if task.extra:
+            task.note = reason
+        elif not self._record(task, None):
             self._outcomes.unanswered(row, event, reason, host_silent)
             self.frontier.drop(task)
             self._duplicates.settled(row, False, False)
         self._end(task)
 
+    def _settle_with(self, task: Task, capture: Capture | None) -> None:
+        if capture:
+            self._record(task, capture)
+            self._end(task)
+        else:
+            self.settle(task)
+
     def _leave(self, task: Task, reason: str) -> None:
         """The URL stays in the store's queue, and goes first in a later run."""
-        if not task.extra:
+        if task.extra:
+            task.note = reason
+        else:
             self.counters["urls/settled"] += 1
             task.row.reason = reason
             self.store.put(task.row)
@@ -284,12 +397,11 @@ class Run:
         self.frontier.drop(task)
         task.capture = task.reading = None
         self._loader.answered(task, None)
-        if self.chains:
-            self.chains.ended(task)
+        self.chains.ended(task)
 
     def wind_up(self) -> None:
-        """The run is over: nothing will beat what is held, and nothing in flight will arrive."""
-        cut_short = self.chains.abandon() if self.chains else []
+        """Settles what is open when the run is over: nothing will beat what is held, or arrive any more."""
+        cut_short = self.chains.abandon()
         for row in self.recorder.holding():
             task = self.frontier.tasks.get(row.key) or Task(row)
             if task.state is not State.DONE:
@@ -298,21 +410,21 @@ class Run:
             if row.last.http_status in (302, 303, 307):  # the chain might have come back to it with a cookie
                 row.timing.wait = 0
         for row in (task.row for task in self.frontier.tasks.values() if task.state is State.FETCHING):
-            if (
-                row.timing.queued
-            ):  # it may never end; as a leftover it would go first, and hold up its host, in every run
+            # It may never end. As a leftover it would go first, and hold up its host, in every run.
+            if row.timing.queued:
                 row.timing.queued, row.timing.wait, row.timing.run = None, None, self.context.run
                 row.reason = "cut off by the end of the run"
                 self.store.put(row)
 
     # For a stage.
 
-    def add_stage(self, stage: Stage) -> None:
-        self.stages.append(stage)
-        for row in (
-            queue.unrendered_pages(self.store, self.context.shard, self.context.run) if self.counters["records"] else ()
-        ):
-            stage.settled(row, None)
+    def start_stages(self) -> None:
+        """Gives each stage this run, and the pages that an earlier process of it left unfinished."""
+        for stage in self.stages:
+            stage.attach(self)
+            if self.counters["records"]:
+                for row in queue.unrendered_pages(self.store, self.context.shard, self.context.run):
+                    stage.settled(row, None)
 
     async def load(
         self,
@@ -337,3 +449,8 @@ class Run:
         if row.timing.queued is None:
             self._duplicates.review(row, differs)
         self._on_ready()
+
+
+def _may_repeat(task: Task) -> bool:
+    """A script's POST must not be sent twice, and a component makes its own retries."""
+    return task.script_request.method == "GET" and not task.for_component

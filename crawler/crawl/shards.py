@@ -6,14 +6,14 @@ at all the states and handovers shows whether any work is left anywhere.
 
 import json
 import secrets
-import time
 from collections import Counter
 
+from crawler.clock import SYSTEM, Clock
 from crawler.config import Config
 from crawler.progress import waiting
 from crawler.store.crawling import due, history, queue, runs
 from crawler.store.database import Database
-from crawler.store.rows import Part, RunRow
+from crawler.store.rows import LivePart, Part, RunRow
 from crawler.store.store import read_meta, write_meta
 
 _END_PATIENCE = 5.0
@@ -23,7 +23,12 @@ _GROWTH = 0.05
 
 
 class RunCoordinator:
-    def __init__(self, config: Config, db: Database, process_start: float, places: queue.Places) -> None:
+    """Begins, joins and ends runs for one shard, in step with the others."""
+
+    def __init__(
+        self, config: Config, db: Database, process_start: float, places: queue.Places, clock: Clock = SYSTEM
+    ) -> None:
+        self._clock = clock
         self._config = config
         self._shard = config.crawl_shard
         self._db = db
@@ -42,7 +47,7 @@ class RunCoordinator:
         return Counter(json.loads(mine.tally) if mine else {})
 
     def alone(self) -> bool:
-        """No other shard is at work."""
+        """Tells whether no other shard is at work."""
         latest = runs.latest(self._db)
         parts = self._parts(latest.id) if latest else {}
         others = self._db.live_shards() - {self._shard}
@@ -53,7 +58,10 @@ class RunCoordinator:
         db, shard, latest = self._db, self._shard, runs.latest(self._db)
         run = self._run_to_join(latest, follow_on) or self._next_run(latest)
         joins, counters = latest is not None and run.id == latest.id, self.counters(run.id)
-        place, own = self._places.next(due.PLACES), due.Due(shard, run.id, epoch, self._process_start)
+        place, own = (
+            self._places.next(due.PLACES),
+            due.Due(shard, run.id, epoch, self._process_start, self._clock.time()),
+        )
 
         def work() -> bool:
             own.queue(db, place)
@@ -62,7 +70,7 @@ class RunCoordinator:
             else:
                 wanted = due.has_place(db, place) if follow_on else queue.any_waiting(db)
                 # Another shard that has work may hand some over.
-                wanted = wanted or (shard.of > 1 and due.any_due(db, epoch, self._process_start))
+                wanted = wanted or (shard.of > 1 and due.any_due(db, epoch, self._process_start, self._clock.time()))
             if joins and latest and latest.shards != shard.of:
                 self._retire_parts(run.id)
             if wanted or joins:
@@ -72,7 +80,7 @@ class RunCoordinator:
         if not db.transaction(work):
             return None
         db.still_mine(lambda: self._is_mine(run.id))
-        self._joined_at, self._missing_since = time.time(), {}
+        self._joined_at, self._missing_since = self._clock.time(), {}
         return run, counters, own
 
     def begin_anew(self) -> int:
@@ -90,15 +98,17 @@ class RunCoordinator:
             # A shard that had done its part comes back as one of the next job.
             resumes = not follow_on and (self.alone() or (mine is not None and mine.state == "done"))
             return latest._replace(shards=self._shard.of, resumed=int(latest.resumed or resumes))
-        is_late = latest.shards == self._shard.of and not mine and abs(time.time() - latest.ended_at) < _LATE_START
+        is_late = (
+            latest.shards == self._shard.of and not mine and abs(self._clock.time() - latest.ended_at) < _LATE_START
+        )
         return latest._replace(ended_at=None, ending=None) if is_late else None
 
     def _next_run(self, latest: RunRow | None) -> RunRow:
-        return RunRow(latest.id + 1 if latest else 1, time.time(), None, None, self._shard.of, 0)
+        return RunRow(latest.id + 1 if latest else 1, self._clock.time(), None, None, self._shard.of, 0)
 
     def _enter(self, run: RunRow, counters: Counter[str]) -> None:
         runs.save(self._db, run)
-        runs.save_part(self._db, self.part(run.id, "busy", counters))
+        runs.save_part(self._db, self.part(run.id, counters).frozen())
 
     def _retire_parts(self, run: int) -> None:
         """The shard count changed within the run. The new shards count all its URLs, so the old ones must not."""
@@ -112,14 +122,15 @@ class RunCoordinator:
         counts = {shard.of for shard in self._db.live_shards()} | ({latest.shards} if latest else set())
         return counts <= {self._shard.of} and not runs.taken_by_another(self._db, self._shard, run, self._token)
 
-    def part(self, run: int, state: str, counters: Counter[str]) -> Part:
-        return Part(run, self._shard.number, self._shard.of, self._token, state, json.dumps(+counters))
+    def part(self, run: int, counters: Counter[str], state: str = "busy") -> LivePart:
+        """Returns this shard's part in a run."""
+        return LivePart(run, self._shard.number, self._shard.of, self._token, counters, state)
 
     def others_states(self, reader: Database, run: int) -> set[str]:
-        """Of the shards that can still hand over work. One that is missing counts as busy for a while."""
+        """Returns the states of the shards that can still hand over work. A missing one is busy for a while."""
         if self._shard.of == 1:
             return set()
-        live, now, states = {shard.number for shard in reader.live_shards()}, time.time(), set()
+        live, now, states = {shard.number for shard in reader.live_shards()}, self._clock.time(), set()
         parts = runs.shard_states(reader, run, self._shard.of)
         for number in range(self._shard.of):
             state, has_handovers = parts.get(number, (None, False))
@@ -141,15 +152,15 @@ class RunCoordinator:
         counters["outcomes/left"] += unqueued
 
     def end(self, run: int, epoch: int, ending: str, counters: Counter[str]) -> None:
-        """This shard is done. The last one ends the run, unless a killed shard's share is still to be taken up."""
+        """Marks this shard as done. The last one ends the run, unless a killed shard's share is still open."""
         db = self._db
 
         def work() -> bool:
-            runs.save_part(db, self.part(run, "done", counters))
+            runs.save_part(db, self.part(run, counters, "done").frozen())
             runs.note_ending(db, run, ending)
             unfinished = any(part.state != "done" for part in self._parts(run).values())
             if last := self.alone() and (not unfinished or runs.was_resumed(db, run)):
-                runs.end(db, run, epoch, time.time())
+                runs.end(db, run, epoch, self._clock.time())
             return last
 
         with db.exclusively():
@@ -168,13 +179,13 @@ class RunCoordinator:
             write_meta(db, history=before | {"added": added})
 
     def await_end(self) -> None:
-        """The shards leave a finished run within moments of each other. After this, each can report the whole of it."""
-        deadline = time.monotonic() + _END_PATIENCE
-        while time.monotonic() < deadline and not self.alone():
-            time.sleep(0.02)
+        """Waits a moment for the other shards to leave a finished run, so that each can report the whole of it."""
+        deadline = self._clock.monotonic() + _END_PATIENCE
+        while self._clock.monotonic() < deadline and not self.alone():
+            self._clock.block(0.02)
 
     def responses(self, run: int) -> int:
-        """That all shards got."""
+        """Counts the responses that all shards got in the run."""
         return sum(json.loads(part.tally).get("responses", 0) for part in runs.parts(self._db, run))
 
 

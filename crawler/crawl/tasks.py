@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, NamedTuple
 
+from crawler.clock import SYSTEM, Clock
 from crawler.config import Shard
 from crawler.crawl.trail import Trail
 from crawler.fetch.capture import Capture
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 
 class State(Enum):
+    """Where a task stands. Only the frontier changes it."""
+
     READY = auto()
     FETCHING = auto()  # until its capture has come through users' components
     BACKING_OFF = auto()
@@ -33,10 +36,14 @@ class ScriptRequest(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Task:
+    """One URL's fetch in a run, with its retries."""
+
     row: Row
     # It is fetched only for a cookie, a host's rules or a browser: its URL is another task's or shard's to settle.
     extra: bool = False
+    for_component: bool = False  # a user's component asked for it, and waits for the answer; it is `extra` too
     state: State = State.READY
+    on_wire: bool = False
     screened: bool = False
     conditional: bool = False
     script_request: ScriptRequest = ScriptRequest()
@@ -44,6 +51,7 @@ class Task:
     attempts: int = 0  # those that count as tries of this answer
     capture: Capture | None = None  # the answer that is on its way to the archive
     retry_in: float | None = None  # seconds, if that answer is worth another try
+    rejected: bool = False  # a user's middleware wants another answer in that one's place
     follows: bool = False  # that answer is a redirect, and a chain takes it from here
     target_size: int | None = None  # of its target, if that is known to be done with in this run
     reading: "Reading | None" = None
@@ -51,7 +59,7 @@ class Task:
     serves_twice: bool = False  # as a seed and as the target of a redirect
     searches: list["RulesSearch"] = field(default_factory=list)
     passed_over: list[int] = field(default_factory=list)  # the statuses of captures that were not worth holding
-    note: str | None = None  # why its redirect led nowhere
+    note: str | None = None  # why its redirect led nowhere or, for an extra task, why it got no answer
 
 
 @dataclass(slots=True, eq=False)
@@ -69,6 +77,7 @@ class RulesSearch:
 
     origins: list[Origin]
     redirects: int = 0
+    task: "Task | None" = None  # the one that it waits for
 
 
 class RunContext(NamedTuple):
@@ -78,6 +87,7 @@ class RunContext(NamedTuple):
     epoch: int
     shard: Shard
     process_start: float
+    clock: Clock = SYSTEM
 
     def owns(self, row: Row) -> bool:
         return self.shard.owns(row.site)

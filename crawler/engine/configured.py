@@ -8,8 +8,8 @@ from scrapy.settings import Settings
 
 from crawler.config import Config
 
-GUEST = "WARC_ARCHIVE_ADDON"  # the add-on sets it: the spider is another project's
-# All that such a project's settings decide. Any other name of ours may mean something else there.
+MODE = "WARC_CRAWLER_MODE"  # "seeds" as that spider sets it, "guest" as the add-on does, and otherwise unset
+# All that another project's settings decide, with the add-on. Any other name of ours may mean something else there.
 _FOR_GUESTS = (
     "CRAWL_DIR", "CONTACT", "WITHHOLD", "CANONICAL_SCAN_BYTES", "REDIRECT_DEDUP_SIZE", "REVISIT_MAX_AGE", "WARC_DEDUP",
     "WARC_KEEP_CHUNKING", "WARC_REVISIT_ANY_URL", "WARC_REPLAY", "WARC_PREFIX", "WARC_MAX_SIZE", "WARC_MAX_AGE",
@@ -23,7 +23,7 @@ _configs: WeakKeyDictionary[Crawler, Config] = WeakKeyDictionary()
 
 
 def config_of(crawler: Crawler) -> Config:
-    """Raises BadInput."""
+    """Returns the crawler's settings, checked and typed. Raises BadInput."""
     if crawler not in _configs:
         settings = crawler.settings
         _configs[crawler] = _guest_config(settings) if is_guest(crawler) else Config.from_settings(settings)
@@ -31,7 +31,8 @@ def config_of(crawler: Crawler) -> Config:
 
 
 def is_guest(crawler: Crawler) -> bool:
-    return crawler.settings.getbool(GUEST)
+    """Tells whether the spider is another project's, which the add-on archives."""
+    return bool(crawler.settings[MODE] == "guest")
 
 
 def _guest_config(theirs: Settings) -> Config:

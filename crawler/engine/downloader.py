@@ -1,6 +1,5 @@
 """Scrapy's downloader, for `crawl seeds`."""
 
-from functools import cached_property
 from typing import TypeVar
 
 from scrapy import Request, Spider
@@ -11,7 +10,6 @@ from scrapy.utils.defer import deferred_from_coro
 from twisted.internet.defer import Deferred
 
 from crawler.engine import meta
-from crawler.engine.shortcut import Shortcut
 from crawler.signals import send
 
 _Outcome = TypeVar("_Outcome")
@@ -22,13 +20,10 @@ class DirectDownloader(Downloader):
 
     def fetch(self, request: Request, spider: Spider | None = None) -> Deferred[Response | Request]:
         self.active.add(request)
-        fetched = deferred_from_coro(self.middleware.download_async(self._send, request))
-        fetched.addBoth(self._done, request)
-        return fetched.addCallback(self._shortcut.take, request) if self._shortcut else fetched
-
-    @cached_property
-    def _shortcut(self) -> Shortcut | None:
-        return Shortcut.if_unnoticed(self.crawler)
+        if not request.meta.pop(meta.SCHEDULED, False):  # a component sends it, perhaps as a copy of one of ours
+            request.meta.pop(meta.TICKET, None)
+            request.meta.pop(meta.FOR_RULES, None)
+        return deferred_from_coro(self.middleware.download_async(self._send, request)).addBoth(self._done, request)
 
     def needs_backout(self) -> bool:
         """The scheduler keeps to CONCURRENT_REQUESTS. It can then tell a full downloader from a closing spider."""

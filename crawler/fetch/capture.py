@@ -1,7 +1,6 @@
 """The one value that flows from the wire to the archive."""
 
 from dataclasses import dataclass, field
-from enum import Enum, auto
 from itertools import count
 
 from crawler.fetch.body import Body
@@ -10,14 +9,6 @@ from crawler.parse import urls
 from crawler.parse.html.page import Document
 from crawler.parse.http.codings import decode_start
 from crawler.parse.http.head import Head
-
-
-class Role(Enum):
-    """What the archive does with a capture."""
-
-    FINAL = auto()  # no other capture of its URL will come, so the best one is recorded now
-    PROVISIONAL = auto()  # it is held, as a retry or a redirect chain may bring a better one
-    EXTRA = auto()  # it was fetched for a cookie or for a host's rules, and its URL is settled elsewhere
 
 
 @dataclass(slots=True, eq=False, weakref_slot=True)
@@ -48,8 +39,6 @@ class Capture:
     challenge: str | None = None  # the vendor whose bot challenge stands in the page's place
     fragment: str | None = None  # why this 2xx is only a part of the page, though it arrived whole
     digest: bytes | None = field(default=None, repr=False)  # of the payload, once it is made
-    role: Role = Role.FINAL
-    passed_over: tuple[int, ...] = ()  # the statuses of its URL's other captures that were not worth holding
     serial: int = field(default_factory=count().__next__, repr=False)  # a copy keeps it
 
     @property

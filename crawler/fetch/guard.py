@@ -43,7 +43,11 @@ def needs_grant(host: str) -> bool:
 class Guard:
     def __init__(self, networks: Iterable[IPv4Network | IPv6Network], granted: Iterable[tuple[str, int]]) -> None:
         self._networks = tuple(networks)
-        self._granted = frozenset(granted)
+        self._granted = set(granted)
+
+    def grant(self, places: Iterable[tuple[str, int]]) -> None:
+        """Allows these hosts and ports, which the seeds name."""
+        self._granted.update(places)
 
     def allows(self, host: str, port: int, address: str) -> bool:
         if (host, port) in self._granted or is_public(address):

@@ -43,7 +43,6 @@ class Renderer:
 
     def attach(self, run: Run) -> None:
         self._run, self._samples, self._waiting, self._abandoned = run, Samples(), {}, False
-        run.add_stage(self)
 
     @property
     def busy(self) -> bool:

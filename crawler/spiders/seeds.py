@@ -1,42 +1,55 @@
 """The spider. Its requests come from the store, through the scheduler; each response is read, and becomes an item."""
 
 from collections.abc import AsyncIterator
+from functools import cached_property
 from typing import Any, Self
 
-from scrapy import Request, Spider
-from scrapy import signals as scrapy_signals
+from scrapy import Spider, signals
 from scrapy.crawler import Crawler
 from scrapy.exceptions import IgnoreRequest
 from scrapy.http import Response
+from scrapy.settings import BaseSettings
+from scrapy.utils.conf import build_component_list
+from scrapy.utils.misc import load_object
 from twisted.python.failure import Failure
 
-from crawler import signals
-from crawler.crawl.run import Run
-from crawler.crawl.tasks import Task
-from crawler.engine import meta
+from crawler.engine.assembly import seeds_session_of
+from crawler.engine.seeds_session import SeedsSession, Ticket
+from crawler.engine.wiring import WIRING
+from crawler.errors import BadInput
 from crawler.fetch.faults import FetchFault
 from crawler.items import Capture
-from crawler.pipelines import pipeline_of
+from crawler.pipelines import WarcPipeline
 
 
 class SeedsSpider(Spider):
+    """Crawls what is due of the seed list, and gives a `Capture` for each response."""
+
     name = "seeds"
     _warned = False
+
+    @classmethod
+    def update_settings(cls, settings: BaseSettings) -> None:
+        settings.setdict(WIRING, "command")  # below a user's own settings
+        super().update_settings(settings)
 
     @classmethod
     def from_crawler(cls, crawler: Crawler, *args: Any, **kwargs: Any) -> Self:
         if "seeds" in kwargs:
             crawler.settings.set("SEEDS", kwargs["seeds"], "cmdline")
+        pipelines = build_component_list(crawler.settings.get_component_priority_dict_with_base("ITEM_PIPELINES"))
+        if not any(issubclass(load_object(each), WarcPipeline) for each in pipelines):
+            raise BadInput("ITEM_PIPELINES turns off WarcPipeline, without which nothing is archived")
         spider = super().from_crawler(crawler, *args, **kwargs)
-        crawler.signals.connect(spider._run_started, signals.run_started)
-        crawler.signals.connect(spider._dropped, scrapy_signals.item_dropped)
+        crawler.signals.connect(spider._dropped, signals.item_dropped)
+        crawler.signals.connect(spider._left_pipelines, signals.item_error)
+        if crawler.settings.getdict("ITEM_PIPELINES"):  # a listener to this costs a task for every item
+            crawler.signals.connect(spider._left_pipelines, signals.item_scraped)
         return spider
 
-    def _run_started(self, run: Run) -> None:
-        self._run, self._pipeline = run, pipeline_of(self.crawler)
-        if self.crawler.settings.getdict("ITEM_PIPELINES"):  # each listener to these costs a task for every item
-            for signal in (scrapy_signals.item_scraped, scrapy_signals.item_error):
-                self.crawler.signals.connect(self._left_pipelines, signal)
+    @cached_property
+    def _session(self) -> SeedsSession:
+        return seeds_session_of(self.crawler)
 
     async def start(self) -> AsyncIterator[Any]:
         nothing: tuple[Any, ...] = ()
@@ -44,61 +57,45 @@ class SeedsSpider(Spider):
             yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> list[Capture]:
-        if (task := self._task_of(response)) is None:
+        """Reads the response's links and content, and returns its capture."""
+        if (ticket := self._ticket_of(response)) is None:
             return []
-        if (capture := task.capture) is None:
+        run, task, _ = ticket
+        with self._session.stop:
+            if capture := task.capture:
+                await run.read(task)
+                return [capture]
             if not self._warned:
                 self._warned = True
                 self.logger.warning("%s is not archived: a middleware answered in the server's place", task.row.url)
-            self._not_archived(task, "a downloader middleware answered in the server's place")
-            return []
-        with self._pipeline.archive.stop:
-            task.reading = None if task.extra else await self._run.reader.read(task.row, capture)
-        return [capture]
-
-    def read_at_once(self, request: Request) -> Capture | None:
-        """As `parse`, but None for anything other than a capture that takes only a moment to read."""
-        if (task := self._task_for(request)) and (capture := task.capture) and not task.extra:
-            with self._pipeline.archive.stop:
-                task.reading = self._run.reader.read_at_once(task.row, capture)
-                return capture if task.reading else None
-        return None
-
-    def failed(self, failure: Failure) -> list[Capture]:
-        if (task := self._task_of(failure)) is None:
-            return []
-        if isinstance(error := failure.value, IgnoreRequest):
-            self._not_archived(task, str(error) or "a downloader middleware ignored it")
-            return []
-        self.logger.error("a middleware failed on %s", task.row.url, exc_info=error)
-        if task.capture:  # which is no reason to lose what the server sent
-            return [task.capture]
-        with self._pipeline.archive.stop:
-            self._run.failed(task, None, FetchFault(f"a downloader middleware failed: {type(error).__name__}"))
+            run.not_archived(task, "a downloader middleware answered in the server's place")
         return []
 
-    def _dropped(self, response: Response | Failure | None) -> None:
-        if task := self._task_of(response):
-            self._not_archived(task, "an item pipeline dropped it")
+    def failed(self, failure: Failure) -> list[Capture]:
+        """Sees to a request that a user's middleware has refused or failed on. The run knows of any other failure."""
+        if (ticket := self._ticket_of(failure)) is None:
+            return []
+        run, task, _ = ticket
+        error = failure.value
+        with self._session.stop:
+            if isinstance(error, IgnoreRequest):
+                run.not_archived(task, str(error) or "a downloader middleware ignored it")
+                return []
+            self.logger.error("a middleware failed on %s", task.row.url, exc_info=error)
+            if task.capture:  # which is no reason to lose what the server sent
+                return [task.capture]
+            run.failed(task, None, FetchFault(f"a downloader middleware failed: {type(error).__name__}"))
+        return []
+
+    def _dropped(self, item: object, response: Response | Failure | None) -> None:
+        ticket = self._ticket_of(response)
+        if isinstance(capture := ticket.task.capture if ticket else item, Capture):
+            self._session.dropped(capture)
 
     def _left_pipelines(self, response: Response | Failure | None) -> None:
         """If a pipeline before ours failed, or passed on something else, the capture is archived all the same."""
-        if (task := self._task_of(response)) and task.capture:
-            self._pipeline.add(task.capture)
+        if (ticket := self._ticket_of(response)) and ticket.task.capture:
+            self._session.archive(ticket.task.capture)
 
-    def _task_of(self, outcome: Response | Failure | None) -> Task | None:
-        return self._task_for(getattr(outcome, "request", None))
-
-    def _task_for(self, request: Request | None) -> Task | None:
-        """None if the task has gone on without this request."""
-        task: Task | None = request.meta.get(meta.TASK) if request else None
-        if request is None or task is None or task not in self._run.in_flight:
-            return None
-        is_current = task.sent == request.meta[meta.SENT]
-        return task if is_current and self._pipeline.archive.stop.reason != "fault" else None
-
-    def _not_archived(self, task: Task, reason: str) -> None:
-        if task.capture:
-            self._pipeline.discard(task.capture)
-        with self._pipeline.archive.stop:
-            self._run.not_archived(task, reason)
+    def _ticket_of(self, outcome: Response | Failure | None) -> Ticket | None:
+        return self._session.ticket_of(getattr(outcome, "request", None))

@@ -1,5 +1,7 @@
 """What the store holds, as values. Each field is the column of that name; times are seconds since the epoch."""
 
+import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from enum import StrEnum
@@ -236,6 +238,21 @@ class Part(NamedTuple):
     token: str  # of the process that last took it up
     state: str  # busy, waiting, idle or done
     tally: str  # JSON
+
+
+@dataclass(slots=True)
+class LivePart:
+    """A shard's share of a run while the shard works on it. It is committed with each batch of that work."""
+
+    run: int
+    shard: int
+    shards: int
+    token: str
+    counters: Counter[str]
+    state: str = "busy"
+
+    def frozen(self) -> Part:
+        return Part(self.run, self.shard, self.shards, self.token, self.state, json.dumps(+self.counters))
 
 
 class Handover(NamedTuple):

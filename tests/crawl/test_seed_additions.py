@@ -1,5 +1,6 @@
 """A list that has only gained seeds is not imported again, and comes out as if it had been."""
 
+import time
 from contextlib import closing
 
 import pytest
@@ -20,7 +21,7 @@ def applied(folder, lines):
     folder.mkdir(exist_ok=True)
     config.seeds.write_text("".join(f"{line}\n" for line in lines))
     with closing(connect(config, True)) as db:
-        inputs, store = Inputs(config, db, Places()), Store(db)
+        inputs, store = Inputs(config, db, Places(time.time())), Store(db)
         inputs.apply(alone=True)
         row = store.get(A)
         row.status, row.last.fetched_at, row.page.parsed, row.page.original = "fetched", 1.0, 1, b"record"

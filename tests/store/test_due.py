@@ -41,7 +41,7 @@ def test_exactly_the_due_rows_are_queued_or_left_to_slices(db, rows, shard, at_o
     monkeypatch.setattr(due, "AT_ONCE", at_once)
     monkeypatch.setattr(due, "_SLICE", 7)
     now = time.time()
-    own = due.Due(shard, RUN, EPOCH, now)
+    own = due.Due(shard, RUN, EPOCH, now, time.time())
     db.transaction(lambda: own.queue(db, 5000))
     ours = [row for row in rows if shard.owns(row.site) and row.reach.epoch >= EPOCH and row.timing.run != RUN]
     wanted = {row.key: row for row in ours if row.timing.queued is None and due.is_due(row, now)}
@@ -56,7 +56,7 @@ def test_exactly_the_due_rows_are_queued_or_left_to_slices(db, rows, shard, at_o
 def test_what_this_process_has_dealt_with_is_not_due(db, rows):
     start = time.time() - 50
     db.query("UPDATE urls SET counted_from = ?, wait = 0", [start])
-    assert (due.any_due(db, EPOCH, start), due.any_due(db, EPOCH, start + 1)) == (False, True)
+    assert (due.any_due(db, EPOCH, start, time.time()), due.any_due(db, EPOCH, start + 1, time.time())) == (False, True)
 
 
 def test_the_next_due_moment(db, rows):
@@ -97,6 +97,6 @@ def test_what_is_due_is_queued_breadth_first(db, store, deepest):
         add(store, hops, epoch=EPOCH, depth=deepest - hops)
     store.flush(db)
     assert not due.has_place(db, 1)
-    db.transaction(lambda: due.Due(Shard(0, 1), RUN, EPOCH, time.time()).queue(db, 1))
+    db.transaction(lambda: due.Due(Shard(0, 1), RUN, EPOCH, time.time(), time.time()).queue(db, 1))
     assert [url[-1] for (url,) in db.query("SELECT url FROM urls ORDER BY queued")] == list("0123456789")
     assert due.has_place(db, 1)

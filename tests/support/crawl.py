@@ -1,14 +1,18 @@
 """Runs the crawler as a user does, and reads what it wrote with warcio, not with the crawler's own reader."""
 
+import io
 import json
 import os
 import subprocess
 import sys
 import time
 from collections import defaultdict
+from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from pathlib import Path
 
+import pytest
+from scrapy.cmdline import execute
 from scrapy.settings import Settings
 from warcio.archiveiterator import ArchiveIterator
 
@@ -126,3 +130,21 @@ class Crawl:
 
     def statuses(self, url):
         return [record.status for record in self.captures()[url]]
+
+
+class QuickCrawl(Crawl):
+    """Runs all but `crawl` in this process: starting Python would be most of these tests' time."""
+
+    def command(self, *words, expect=0, text=True, **settings):
+        if words[0] == "crawl":
+            return super().command(*words, expect=expect, text=text, **settings)
+        argv = self.argv(*words, STATE_URL="", WARC_STORE="", **settings)[2:]
+        out, errors = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+        with redirect_stdout(out), redirect_stderr(errors), pytest.MonkeyPatch.context() as patch:
+            patch.chdir(ROOT)
+            patch.setenv("SCRAPY_SETTINGS_MODULE", "crawler.settings")
+            with pytest.raises(SystemExit) as ended:
+                execute(argv)
+        assert expect in (None, ended.value.code), errors.getvalue()
+        data = out.detach().getvalue()
+        return subprocess.CompletedProcess(argv, ended.value.code, data.decode() if text else data, errors.getvalue())

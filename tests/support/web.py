@@ -17,6 +17,12 @@ class Visit:
     at: float
     connection: int
 
+    @classmethod
+    def of(cls, raw, at, connection=0):
+        first, *lines = raw.partition(b"\r\n\r\n")[0].decode("latin-1").split("\r\n")
+        fields = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines)}
+        return cls(first.split(" ")[1], fields, raw, at, connection)
+
     @property
     def body(self):
         return self.raw.partition(b"\r\n\r\n")[2]
@@ -53,23 +59,14 @@ def with_cookie(cookie, answer, otherwise):
     return lambda visit: answer if cookie in visit.fields.get("cookie", "") else otherwise
 
 
-class Web:
+class Pages:
     """An answer is bytes, parts (bytes, seconds to wait, CLOSE), or a function of the Visit that returns either."""
 
-    def __init__(self, pages=None, host="127.0.0.1", default=None, tls=None, port=0):
+    def __init__(self, pages, default):
         self.pages = dict(pages or {})
         self.default = default or response("not here", 404)
         self.visits = []
         self.busy = self.most_busy = 0
-        self._tls = tls
-        self._lock = threading.Lock()
-        self._stopped = threading.Event()
-        self._open = []
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        self._listener = socket.create_server((host, port), family=family, backlog=512)
-        self.host, self.port = host, self._listener.getsockname()[1]
-        self.origin = f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
-        threading.Thread(target=self._accept, daemon=True).start()
 
     def __call__(self, path):
         return self.origin + path
@@ -86,6 +83,29 @@ class Web:
         paths = sorted(visit.path for visit in self.page_visits)
         self.visits.clear()
         return paths
+
+    def answer(self, visit):
+        """Notes the visit, and returns the parts of its answer."""
+        self.visits.append(visit)
+        answer = self.pages.get(visit.path, self.default)
+        answer = answer(visit) if callable(answer) else answer
+        return [answer] if isinstance(answer, bytes) else answer
+
+
+class Web(Pages):
+    """Serves its pages on a socket."""
+
+    def __init__(self, pages=None, host="127.0.0.1", default=None, tls=None, port=0):
+        super().__init__(pages, default)
+        self._tls = tls
+        self._lock = threading.Lock()
+        self._stopped = threading.Event()
+        self._open = []
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        self._listener = socket.create_server((host, port), family=family, backlog=512)
+        self.host, self.port = host, self._listener.getsockname()[1]
+        self.origin = f"{'https' if tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+        threading.Thread(target=self._accept, daemon=True).start()
 
     def stop(self):
         self._stopped.set()
@@ -116,17 +136,13 @@ class Web:
             raw += data
             if not data or not raw[:1].isalpha():
                 return None
-        first, *lines = raw.partition(b"\r\n\r\n")[0].decode("latin-1").split("\r\n")
-        fields = {name.lower(): value for name, _, value in (line.partition(": ") for line in lines)}
+        fields = Visit.of(raw, 0).fields
         while len(raw.partition(b"\r\n\r\n")[2]) < int(fields.get("content-length", 0)) and (data := peer.recv(65536)):
             raw += data
-        self.visits.append(visit := Visit(first.split(" ")[1], fields, raw, time.monotonic(), number))
-        return visit
+        return Visit.of(raw, time.monotonic(), number)
 
     def _answer(self, peer, visit):
-        answer = self.pages.get(visit.path, self.default)
-        answer = answer(visit) if callable(answer) else answer
-        for part in [answer] if isinstance(answer, bytes) else answer:
+        for part in self.answer(visit):
             if part is CLOSE:
                 return False
             if isinstance(part, bytes):

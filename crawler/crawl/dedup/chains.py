@@ -16,7 +16,7 @@ from crawler.config import Config
 from crawler.crawl.frontier.frontier import Frontier
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.tasks import Chain, RunContext, State, Task, count_saving
-from crawler.fetch.capture import Capture, Role
+from crawler.fetch.capture import Capture
 from crawler.parse.link import Kind, Link
 from crawler.store.rows import Row
 from crawler.store.store import Store
@@ -27,6 +27,8 @@ _POLLED = 300
 
 
 class Chains:
+    """Follows the redirects of one run."""
+
     def __init__(
         self,
         config: Config,
@@ -36,8 +38,9 @@ class Chains:
         frontier: Frontier,
         link_follower: LinkFollower,
         recorder: Recorder,
-        settle: Callable[[Task], None],
+        settle: Callable[[Task, Capture | None], None],
     ) -> None:
+        """`settle` ends a task with the best of its captures, the given one among them."""
         self._config = config
         self._store = store
         self._context = context
@@ -61,12 +64,11 @@ class Chains:
             count_saving(self._counters, "redirects", target_size)
             return
         task.follows, task.target_size = True, target_size
-        capture.role = Role.EXTRA if task.extra else Role.PROVISIONAL
 
     def follow(self, task: Task, capture: Capture) -> None:
         """The redirect that was taken is held now."""
         row, target = task.row, capture.redirect_to or ""
-        task.state = State.REDIRECTED
+        self._frontier.hold(task)
         if not task.extra:
             if row.last.redirect_to and row.last.redirect_to != target:
                 self._link_follower.unlink(row, [row.last.redirect_to])
@@ -103,12 +105,10 @@ class Chains:
             return
         if own and own.state is State.REDIRECTED and ranking.unbeatable(capture):
             own.reading = task.reading
-            self._recorder.settle(row, capture, own.passed_over)
-            self.ended(own)
+            self._settle(own, capture)
         elif own is None and ranking.unbeatable(capture) and not row.has_content:
-            self._recorder.settle(
-                row, capture
-            )  # its redirect is written already, and a second record beats a lost page
+            # Its redirect is written already, and a second record beats a lost page.
+            self._settle(Task(row), capture)
         elif self._config.warc_dedup == "off":
             self._recorder.record(row, capture)
         elif own and capture.succeeded:
@@ -200,7 +200,7 @@ class Chains:
             if task.row.last.bounce and self._config.cookies_enabled:
                 self._lingering[task] = None  # another chain may fetch it again, and get a better answer
             else:
-                self._settle(task)
+                self._settle(task, None)
         self.settle_bounces(keep=MAX_LINGERING)
 
     def settle_bounces(self, keep: int = 0) -> None:
@@ -208,7 +208,7 @@ class Chains:
             task = next(iter(self._lingering))
             del self._lingering[task]
             if task.state is State.REDIRECTED:
-                self._settle(task)
+                self._settle(task, None)
 
     def poll(self, last: bool = False) -> bool:
         """Look for other shards' answers; with `last`, no more will come. Returns whether a chain still waits."""

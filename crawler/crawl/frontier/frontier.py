@@ -6,9 +6,9 @@ can be sent at once. So a host that must wait holds up no other, and memory foll
 
 import heapq
 import math
-import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import count
 from typing import Protocol
 from weakref import WeakValueDictionary
@@ -55,6 +55,8 @@ class SharedCaps(Protocol):
 
 
 class Frontier:
+    """Hands out each task when its host is ready for it, and owns every task's state."""
+
     def __init__(
         self,
         config: Config,
@@ -65,10 +67,12 @@ class Frontier:
         network: Network,
         checks: Checks,
         on_ready: Callable[[], None],
+        shared_caps: SharedCaps | None,
     ) -> None:
         """`on_ready` is called when a request may have become possible by itself, as after a DNS answer."""
         self.tasks: dict[bytes, Task] = {}
-        self.shared_caps: SharedCaps | None = None
+        self._shared_caps = shared_caps
+        self._clock = context.clock
         self._config = config
         self._store = store
         self._context = context
@@ -76,7 +80,7 @@ class Frontier:
         self._places = places
         self._checks = checks
         self._on_ready = on_ready
-        self._locator = Locator(config, network, self._located)
+        self._locator = Locator(config, network, context.clock, self._located)
         self._host_queue = HostQueue(config, store, context)
         self._hosts: dict[int, Host] = {}
         self._heap: list[tuple[float, int, Host]] = []
@@ -129,8 +133,16 @@ class Frontier:
     def retry(self, task: Task, delay: float) -> None:
         task.state = State.BACKING_OFF
         host = self.host_of(task.row)
-        heapq.heappush(host.retries, (time.monotonic() + delay, next(self._order), task))
+        heapq.heappush(host.retries, (self._clock.monotonic() + delay, next(self._order), task))
         self.wake(host)
+
+    def hold(self, task: Task) -> None:
+        """Keeps a task open whose answer redirects, since its chain may come back to it."""
+        task.state = State.REDIRECTED
+
+    def pause(self, pace: Pace, seconds: float) -> None:
+        """Keeps all requests away from a host for so long."""
+        pace.pause_until(self._clock.monotonic() + seconds)
 
     def drop(self, task: Task) -> None:
         task.state = State.DONE
@@ -144,14 +156,14 @@ class Frontier:
         return self._hosts.get(origin.key)
 
     def wake(self, host: Host, at: float = 0) -> None:
-        at = at or time.monotonic()
+        at = at or self._clock.monotonic()
         if host.wake_at is None or at < host.wake_at:
             host.wake_at = at
             heapq.heappush(self._heap, (at, next(self._order), host))
 
     def next_task(self) -> Task | None:
-        deadline = time.monotonic() + _TURN
-        while (now := time.monotonic()) < deadline:
+        deadline = self._clock.monotonic() + _TURN
+        while (now := self._clock.monotonic()) < deadline:
             if self._heap and self._heap[0][0] <= now:
                 at, _, host = heapq.heappop(self._heap)
                 if host.wake_at != at or self._hosts.get(host.origin.key) is not host:
@@ -172,8 +184,8 @@ class Frontier:
     def release(self, host: Host) -> None:
         """One of its requests is over."""
         host.fetching -= 1
-        if self.shared_caps and host.address:
-            self.shared_caps.give_back(host.address.name)
+        if self._shared_caps and host.address:
+            self._shared_caps.give_back(host.address.name)
         for gate in filter(None, (host.pace, host.address)):
             gate.active -= 1
         self._pass_on(host)
@@ -213,14 +225,14 @@ class Frontier:
             self.wake(host)
 
     def _open(self, row: Row) -> Host:
-        origin, now = self._store.origin(urls.origin_of(row.url)), time.time()
+        origin, now = self._store.origin(urls.origin_of(row.url)), self._clock.time()
         self._host_queue.changed(origin.key)
         if origin.served_at > now + CLOCK_SKEW:
             origin.served_at, origin.not_before = 1, 0
         name, port = urls.host_and_port(origin.name)
         pace = self._paces.setdefault(name, Pace(self._config.at(row.url).concurrent_requests_per_domain))
         self._recent_paces[name] = pace
-        pace.pause(origin.not_before - now)
+        self.pause(pace, origin.not_before - now)
         ours = self._context.owns(row)
         answered = origin.served_at >= self._context.process_start and not origin.failures
         host = self._hosts[row.origin] = Host(origin, name, port, pace, ours, more=ours, answered=answered)
@@ -244,9 +256,12 @@ class Frontier:
             if gate and gate.full and not closed:
                 gate.waiting[host] = None
                 return None
-        task = host.next_in_line(math.inf if closed else now)
+        self._end_backoffs(host, math.inf if closed else now)
+        task = host.next_in_line()
         if task is None:
             self._refill_or_retire(host)
+        elif host.awaited and not task.searches:
+            return None
         elif not (task.screened or task.searches or self._checks.screen(task)):
             self.wake(host)
         elif closed:
@@ -256,10 +271,45 @@ class Frontier:
             return self._dispatch(host, task, now)
         return None
 
+    def _end_backoffs(self, host: Host, now: float) -> None:
+        while host.retries and host.retries[0][0] <= now:
+            task = heapq.heappop(host.retries)[2]
+            if task.state is State.BACKING_OFF:
+                task.state = State.READY
+                (host.for_rules if task.searches else host.front).append(task)
+
+    @contextmanager
+    def making_way(self, row: Row) -> Iterator[Host]:
+        """Holds back the queue of the URL's host, for a task that `serve_ahead` is to hand out."""
+        host = self.host_of(row)
+        host.awaited += 1
+        try:
+            yield host
+        finally:
+            host.awaited -= 1
+            self.wake(host)
+
+    def serve_ahead(self, task: Task) -> bool:
+        """Takes one step for a task that a user's component waits for. Returns whether it is to be sent now.
+
+        It takes no notice of the caps, since the requests that fill them may be waiting for that component too.
+        """
+        host, now = self.host_of(task.row), self._clock.monotonic()
+        self._end_backoffs(host, now)
+        if task.state is not State.READY or not (task.screened or task.searches or self._checks.screen(task)):
+            return False
+        if self.is_closed(host):
+            self._checks.give_up(task, host)
+        elif self._is_ready(host, task, now):
+            self._dispatch(host, task, now)
+            return True
+        return False
+
     def _is_ready(self, host: Host, task: Task, now: float) -> bool:
         config = self._config.at(task.row.url)
-        if (wait := host.pace.ready_at(config) - now) > max(config.max_host_wait, config.download_delay):
-            why = f"carried over: the host asks for a wait of {duration(wait)}, until {iso_seconds(time.time() + wait)}"
+        if (wait := host.pace.ready_at(config) - now) > config.longest_wait:
+            until = iso_seconds(self._clock.time() + wait)
+            why = f"carried over: the host asks for a wait of {duration(wait)}, until {until}"
             self.close(host, why, Closing.WAITING)
         elif not host.located:
             self._locator.locate(host)
@@ -270,11 +320,15 @@ class Frontier:
             self.wake(host)
         elif (ready_at := host.pace.ready_at(config)) > now:  # robots.txt may have brought a longer delay
             self.wake(host, ready_at)
-        elif self.shared_caps and host.address and not self.shared_caps.take(host.address.name, host.address.limit):
+        elif not self._take_shared_cap(host) and not host.awaited:
             self.wake(host, now + _TURN)
         else:
             return True
         return False
+
+    def _take_shared_cap(self, host: Host) -> bool:
+        caps, address = self._shared_caps, host.address
+        return not (caps and address) or caps.take(address.name, address.limit)
 
     def _located(self, host: Host) -> None:
         self.wake(host)
@@ -289,7 +343,7 @@ class Frontier:
             gate.active += 1
         if not task.searches or not host.origin.served_at:
             # A robots.txt alone is no service, or a small budget would be spent on the same hosts for ever.
-            host.origin.served_at = 1 if task.searches else time.time()
+            host.origin.served_at = 1 if task.searches else self._clock.time()
             self.save(host)
         if not host.pace.full:
             self.wake(host)
@@ -304,7 +358,7 @@ class Frontier:
 
     def _refill_or_retire(self, host: Host) -> None:
         key = host.origin.key
-        idle = not (host.fetching or host.retries or host.reading_rules or host.locating)
+        idle = not (host.fetching or host.retries or host.reading_rules or host.locating or host.awaited)
         crowded = len(self._hosts) >= MAX_HOSTS and bool(self._host_queue) and not self.is_closed(host)
         if host.more and not (idle and crowded and host.answered):
             self._take(host, *self._store.queues({key: host.place}, self._buffer_size())[key])

@@ -1,13 +1,11 @@
 """Per-host queues, and the pace at which they are served."""
 
-import heapq
-import time
 from collections import deque
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from crawler.config import Config
-from crawler.crawl.tasks import State, Task
+from crawler.crawl.tasks import RulesSearch, State, Task
 from crawler.fetch.faults import Refused
 from crawler.store.rows import Origin
 from crawler.store.store import START, Place
@@ -39,13 +37,15 @@ class Gate:
 
 @dataclass(slots=True, eq=False)
 class Pace(Gate):
-    """A host name's, whatever the scheme and port. Times are monotonic."""
+    """Spaces the requests to a host name, whatever their scheme and port. Times are monotonic."""
 
     sent_at: float = float("-inf")
     paused_until: float = 0
     crawl_delay: float = 0
     latency: float = 0
     penalty: float = 0
+    sending: int = 0  # of the active requests, those that are on the wire
+    wire_at: float = float("-inf")  # when the last one went there
 
     def ready_at(self, config: Config) -> float:
         delay = max(config.download_delay, self.crawl_delay)
@@ -54,8 +54,23 @@ class Pace(Gate):
             delay = max(delay, min(strain, config.autothrottle_max_delay))
         return max(self.sent_at + delay, self.paused_until)
 
-    def pause(self, seconds: float) -> None:
-        self.paused_until = max(self.paused_until, time.monotonic() + seconds)
+    def wire_wait(self, config: Config, now: float) -> float | None:
+        """Returns the seconds until an active request may go on the wire, or None while too many are there."""
+        if self.sending >= self.limit:
+            return None
+        return max(self.wire_at + max(config.download_delay, self.crawl_delay), self.paused_until) - now
+
+    def enter_wire(self, now: float) -> None:
+        self.sending += 1
+        self.wire_at = now
+
+    def leave_wire(self, sent_at: float) -> None:
+        """Notes the end of an exchange. Connecting came first, so the request may have left later than it entered."""
+        self.sending -= 1
+        self.wire_at = max(self.wire_at, sent_at)
+
+    def pause_until(self, moment: float) -> None:
+        self.paused_until = max(self.paused_until, moment)
 
     def observe(self, config: Config, latency: float, erred: bool) -> None:
         self.latency = (self.latency + latency) / 2
@@ -80,6 +95,7 @@ class Host:
     refused: Refused | None = None
     crawl_delay: float = 0
     reading_rules: bool = False
+    search: RulesSearch | None = None  # the latest for its robots.txt
     for_rules: list[Task] = field(default_factory=list)  # these need no permission
     front: deque[Task] = field(default_factory=deque)
     back: list[Task] = field(default_factory=list)  # the next one last
@@ -88,18 +104,14 @@ class Host:
     more: bool = True  # the store may have rows past `place`
     wake_at: float | None = None
     fetching: int = 0
+    awaited: int = 0  # requests of users' components that wait for a turn, and go before the queue
     answered: bool = False
     faults: int = 0  # in a row
     challenges: int = 0  # in a row
     read_ahead: object = None  # rows that it will need soon
 
-    def next_in_line(self, now: float) -> Task | None:
-        """A task that was moved forward leaves an entry behind, which is dropped here."""
-        while self.retries and self.retries[0][0] <= now:
-            task = heapq.heappop(self.retries)[2]
-            if task.state is State.BACKING_OFF:
-                task.state = State.READY
-                (self.for_rules if task.searches else self.front).append(task)
+    def next_in_line(self) -> Task | None:
+        """Returns the task whose turn is next. A task that was moved forward leaves an entry, which is dropped here."""
         self.for_rules = [task for task in self.for_rules if task.state is State.READY and task.searches]
         if self.for_rules:
             return self.for_rules[0]

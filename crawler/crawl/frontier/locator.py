@@ -1,9 +1,9 @@
 """DNS comes before a host's first request, so that names on one address share a cap from the start."""
 
-import time
 from collections.abc import Callable
 from weakref import WeakValueDictionary
 
+from crawler.clock import Clock
 from crawler.config import Config
 from crawler.crawl.frontier.hosts import Gate, Host
 from crawler.fetch.faults import Refused
@@ -15,9 +15,12 @@ _PATIENCE = 1.0  # seconds, after which a look-up no longer keeps others waiting
 
 
 class Locator:
-    def __init__(self, config: Config, network: Network, on_located: Callable[[Host], None]) -> None:
+    """Looks up each host's address, and gives the host that address's cap."""
+
+    def __init__(self, config: Config, network: Network, clock: Clock, on_located: Callable[[Host], None]) -> None:
         self._limit = max(config.concurrent_requests_per_address, config.concurrent_requests_per_domain)
         self._network = network
+        self._clock = clock
         self._on_located = on_located
         self._gates: WeakValueDictionary[str, Gate] = WeakValueDictionary()
         self._asked_at: dict[Host, float] = {}
@@ -26,7 +29,7 @@ class Locator:
     def has_room(self) -> bool:
         while len(self._asked_at) >= _AT_ONCE:
             host, asked_at = next(iter(self._asked_at.items()))
-            if time.monotonic() - asked_at < _PATIENCE:
+            if self._clock.monotonic() - asked_at < _PATIENCE:
                 return False
             del self._asked_at[host]
         return True
@@ -38,7 +41,7 @@ class Locator:
         if answer is not None:
             self._located(host, answer)
         elif not host.locating:
-            host.locating, self._asked_at[host] = True, time.monotonic()
+            host.locating, self._asked_at[host] = True, self._clock.monotonic()
             network.resolver.ask(host.name).add_done_callback(lambda done: self._located(host, done.result()))
 
     def _located(self, host: Host, answer: object) -> None:

@@ -1,14 +1,15 @@
 """What each answer, or the lack of one, says about its host: how long to stay away, and when to give up."""
 
-import time
 from collections import Counter
 
+from crawler.clock import Clock
 from crawler.config import Config
 from crawler.crawl.frontier.frontier import Frontier
 from crawler.crawl.frontier.hosts import Closing, Host
 from crawler.fetch.capture import Capture
 from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import FetchFault, NoSuchName, ProxyRefused, Silent, Unreachable
+from crawler.parse.http.statuses import is_temporary
 
 _TRIES_IF_NEVER_HEARD = 3
 _TRIES_IF_DOWN = 5  # of a host that has answered, and can no longer be reached
@@ -19,7 +20,10 @@ _FAILING_KEPT = 100
 
 
 class Health:
-    def __init__(self, config: Config, frontier: Frontier, counters: Counter[str]) -> None:
+    """Slows down, pauses or closes a host, by its answers and failures."""
+
+    def __init__(self, config: Config, frontier: Frontier, counters: Counter[str], clock: Clock) -> None:
+        self._clock = clock
         self._config = config
         self._frontier = frontier
         self._counters = counters
@@ -31,7 +35,7 @@ class Health:
         host.answered, host.faults = True, 0
         self._counters["responses"] += 1
         self._counters["bytes/received"] += len(capture.head.raw) + capture.body.size
-        self._observe(host, outgoing, erred=capture.status == 429 or capture.status >= 500 or bool(capture.challenge))
+        self._observe(host, outgoing, erred=is_temporary(capture.status) or bool(capture.challenge))
         if host.origin.failures:
             host.origin.failures = 0
             self._frontier.save(host)
@@ -39,13 +43,13 @@ class Health:
         if host.challenges >= _CHALLENGES:
             why = f"deferred: the site answers with bot challenges by {capture.challenge}"
             self._frontier.close(host, why, Closing.POSTPONED)
-        asked = capture.head.retry_after(time.time()) if capture.status >= 300 or capture.challenge else 0
+        asked = capture.head.retry_after(self._clock.time()) if capture.status >= 300 or capture.challenge else 0
         if is_page and host.crawl_delay:
-            asked = max(asked, host.crawl_delay - (time.monotonic() - outgoing.sent_at))
+            asked = max(asked, host.crawl_delay - (self._clock.monotonic() - outgoing.sent_at))
         if asked > 0:
             asked = min(asked, _LONGEST_PAUSE)
-            host.pace.pause(asked)
-            host.origin.not_before = max(host.origin.not_before, time.time() + asked)
+            self._frontier.pause(host.pace, asked)
+            host.origin.not_before = max(host.origin.not_before, self._clock.time() + asked)
             self._frontier.save(host)
 
     def failed(self, host: Host, outgoing: FetchRequest | None, fault: FetchFault) -> None:
@@ -68,7 +72,7 @@ class Health:
             self._frontier.close(host, f"the host is down: {fault}", Closing.FAILED)
         elif host.answered and isinstance(fault, Unreachable):  # time for a restart to finish
             config = self._config.at(outgoing.url) if outgoing else self._config
-            host.pace.pause(min(config.retry_backoff * 2 ** (host.faults - 1), config.max_host_wait))
+            self._frontier.pause(host.pace, min(config.retry_backoff * 2 ** (host.faults - 1), config.max_host_wait))
 
     def _never_heard(self, host: Host, fault: FetchFault) -> None:
         if not isinstance(fault, NoSuchName):

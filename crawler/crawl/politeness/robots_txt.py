@@ -1,7 +1,6 @@
 """Getting a host's robots.txt before anything else is asked of it. Its fetches are tasks like any other."""
 
 import asyncio
-import time
 import zlib
 from functools import partial
 
@@ -15,6 +14,7 @@ from crawler.crawl.tasks import RulesSearch, RunContext, State, Task
 from crawler.fetch.capture import Capture
 from crawler.parse import urls
 from crawler.parse.http import robots
+from crawler.parse.http.statuses import is_temporary
 from crawler.store.rows import Origin, Row
 from crawler.store.store import Store
 
@@ -23,6 +23,8 @@ _PARSED_BYTES = 96 * 2**20  # what does not fit is parsed again from the origin'
 
 
 class RobotsTxt:
+    """Gives each host's rules, and has them fetched when they are missing or old."""
+
     def __init__(self, config: Config, store: Store, context: RunContext, frontier: Frontier) -> None:
         self._config = config
         self._store = store
@@ -39,7 +41,8 @@ class RobotsTxt:
             return None
         if not self._is_fresh(origin):
             host.reading_rules = True
-            self._fetch(RulesSearch([]), origin.name + robots.PATH)
+            host.search = RulesSearch([])
+            self._fetch(host.search, origin.name + robots.PATH)
             return None
         if (rules := self._parsed.get(key := (origin.key, origin.robots_at, config.robots_name))) is None:
             if len(content := _content(origin)) > _PARSED_AT_ONCE:
@@ -51,6 +54,20 @@ class RobotsTxt:
             host.pace.crawl_delay = max(host.pace.crawl_delay, rules.delay)
         return rules
 
+    def awaited_task(self, host: Host) -> Task | None:
+        """Returns the task that the host's rules wait for, to a caller that cannot wait for users' components.
+
+        If that task is with those components, which may be waiting for the caller, a second one takes over the search.
+        """
+        search = host.search
+        if not (search and (task := search.task) and search in task.searches):
+            return None
+        if task.state is State.FETCHING and not task.on_wire:
+            task.searches.remove(search)
+            task = search.task = Task(task.row, extra=True, searches=[search])
+            self._frontier.push(task)
+        return task
+
     def _parse_in_background(self, host: Host, key: tuple[int, float, str], content: bytes) -> None:
         def parsed(done: asyncio.Future[robots.Rules]) -> None:
             self._parsed[key], host.reading_rules = done.result(), False
@@ -60,7 +77,10 @@ class RobotsTxt:
         in_background(partial(robots.Rules, content, key[2], key[1])).add_done_callback(parsed)
 
     def _is_fresh(self, origin: Origin) -> bool:
-        return origin.robots_run == self._context.run and abs(time.time() - origin.robots_at) < robots.MAX_AGE
+        return (
+            origin.robots_run == self._context.run
+            and abs(self._context.clock.time() - origin.robots_at) < robots.MAX_AGE
+        )
 
     def _fetch(self, search: RulesSearch, url: str) -> None:
         if urls.target_of(url) == robots.PATH:
@@ -69,7 +89,7 @@ class RobotsTxt:
                 self._found(search, _content(origin))
                 return
             search.origins.append(origin)
-        task = self._task_for(url)
+        task = search.task = self._task_for(url)
         task.searches.append(search)
         if task.state is State.READY:
             self._frontier.push(task)
@@ -90,7 +110,7 @@ class RobotsTxt:
             return
         if capture.challenge:
             self.failed(task, f"robots.txt answered with a bot challenge by {capture.challenge}", Closing.POSTPONED)
-        elif capture.status == 429 or capture.status >= 500:
+        elif is_temporary(capture.status):
             self.failed(task, f"robots.txt answered HTTP {capture.status}")
         elif (
             capture.succeeded and capture.truncated in ("time", "disconnect") and capture.body.size <= robots.MAX_BYTES
@@ -119,7 +139,11 @@ class RobotsTxt:
 
     def _found(self, search: RulesSearch, content: bytes) -> None:
         for origin in search.origins:
-            origin.robots, origin.robots_run, origin.robots_at = zlib.compress(content), self._context.run, time.time()
+            origin.robots, origin.robots_run, origin.robots_at = (
+                zlib.compress(content),
+                self._context.run,
+                self._context.clock.time(),
+            )
             if self._context.owns_url(f"{origin.name}/"):
                 self._store.put_origin(origin)
             if host := self._frontier.host_at(origin):

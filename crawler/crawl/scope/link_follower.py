@@ -7,7 +7,6 @@ to this very shard stands for it in the store, so a crash loses none of it.
 
 import json
 import os
-import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
@@ -36,9 +35,21 @@ Step = tuple[Link, Reach]
 
 
 class LinkFollower:
-    def __init__(self, config: Config, store: Store, context: RunContext, queue: Callable[[Row, bool], None]) -> None:
-        """`queue` is given each URL that is to be fetched, and whether it is urgent."""
-        self.read_archived: Callable[[Row], bool] = lambda row: False  # stores a page's links, if it can
+    """Brings the targets of a URL's links into the crawl, or hands them to the shard that owns them."""
+
+    def __init__(
+        self,
+        config: Config,
+        store: Store,
+        context: RunContext,
+        queue: Callable[[Row, bool], None],
+        read_archived: Callable[[Row], bool] | None = None,
+    ) -> None:
+        """`queue` is given each URL that is to be fetched, and whether it is urgent.
+
+        `read_archived` stores the links of a page that is in the archive, and returns whether it could.
+        """
+        self._read_archived = read_archived
         self._config = config
         self._store = store
         self._context = context
@@ -99,8 +110,8 @@ class LinkFollower:
         return self._admit(row, self._steps(row, self._with_implied(row, chain(links or (), *map(each_link, stored)))))
 
     def _spread(self, grown: list[Row]) -> None:
-        deadline, rows = time.monotonic() + _SLICE_SECONDS, deque(grown)
-        while rows and time.monotonic() < deadline:
+        deadline, rows = self._context.clock.monotonic() + _SLICE_SECONDS, deque(grown)
+        while rows and self._context.clock.monotonic() < deadline:
             rows.extend(self._follow_soon(rows.popleft()))
         for row in rows:
             self._put_off(row)
@@ -202,9 +213,9 @@ class LinkFollower:
         if grown or dated:
             self._store.put(row)
         unread = grown and row.status in GOOD and reach.lacks_links(row, self._config.at(row.url))
-        if unread and self._context.dealt_with(row) and not self.read_archived(row):
+        if unread and self._context.dealt_with(row) and not (self._read_archived and self._read_archived(row)):
             row.timing.wait = 0  # it is fetched once a run, so its links must wait for the next
-        wanted = (adopted and is_due(row, time.time())) or unread or newer
+        wanted = (adopted and is_due(row, self._context.clock.time())) or unread or newer
         # It may have been skipped for the way in which it was found.
         reprieved = not adopted and row.status == Status.BLOCKED and way != (row.reach.kind, row.reach.hint)
         urgent = link.kind in _URGENT

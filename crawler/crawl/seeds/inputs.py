@@ -8,13 +8,13 @@ import hashlib
 import json
 import logging
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from crawler.clock import SYSTEM, Clock
 from crawler.config import Config, Shard, sites
 from crawler.crawl import life
 from crawler.crawl.recrawl.schedule import Schedule
@@ -60,7 +60,10 @@ def check_seeds(path: Path) -> None:
 
 
 class Inputs:
-    def __init__(self, config: Config, db: Database, places: Places) -> None:
+    """Applies the seed list and the settings to the store."""
+
+    def __init__(self, config: Config, db: Database, places: Places, clock: Clock = SYSTEM) -> None:
+        self._clock = clock
         self._config = config
         self._db = db
         self._places = places
@@ -83,6 +86,8 @@ class Inputs:
             with self._walking():
                 self._begin_epoch(settings, log=not same_settings) if added is None else self._add(added)
                 self._remember(digest, settings)
+        if read_meta(db, "user_agent") != self._config.full_user_agent:
+            commit_meta(db, user_agent=self._config.full_user_agent)
         if alone:
             if unlinked.is_time(db):
                 with self._walking():
@@ -97,7 +102,7 @@ class Inputs:
         commit_meta(self._db, walking=False)
 
     def _walker(self) -> tuple[Store, RunContext, Walker]:
-        store, context = Store(self._db), RunContext(0, self.epoch, Shard(0, 1), 0)
+        store, context = Store(self._db), RunContext(0, self.epoch, Shard(0, 1), 0, self._clock)
         return store, context, Walker(self._config, store, context)
 
     def _digest(self) -> str:
@@ -192,7 +197,8 @@ class Inputs:
                 "; ".join(causes),
             )
         commit_meta(
-            self._db, shrinkage={"at": time.time(), "urls": left, "of": known, "causes": causes} if left else None
+            self._db,
+            shrinkage={"at": self._clock.time(), "urls": left, "of": known, "causes": causes} if left else None,
         )
 
     def _reschedule_if_changed(self) -> None:

@@ -35,6 +35,8 @@ class _Child(NamedTuple):
 
 
 class Supervisor:
+    """Runs the crawl in WORKERS processes, and gives one ending for them all."""
+
     def __init__(self, config: Config, stop: Stop, crawl: Callable[[Worker, Shard], Ending]) -> None:
         """`crawl` is called in each worker's own process."""
         self._config = config
@@ -85,7 +87,7 @@ class Supervisor:
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us all, and the supervisor passes it on
             handler, shard = _LogToPipe(pipe), self._config.crawl_shard
             own = Shard(shard.number + shard.of * number, shard.of * self._config.workers)
-            ending = self._crawl(Worker(number, self._restarts[number], self._figures, self._locks), own)
+            ending = self._crawl(Worker(self._config, number, self._restarts[number], self._figures, self._locks), own)
             with handler.lock:  # type: ignore[union-attr]
                 pipe.send(ending)
 

@@ -1,6 +1,5 @@
 """Which rows are due. Each query reads ranges of the index urls_resting, so it costs what it finds."""
 
-import time
 from collections.abc import Iterator
 
 from crawler.config import Shard
@@ -40,11 +39,11 @@ def is_due(row: Row, now: float) -> bool:
 class Due:
     """The shard's URLs that are due as it enters a run, but for those that this run or process has dealt with."""
 
-    def __init__(self, shard: Shard, run: int, epoch: int, process_start: float) -> None:
+    def __init__(self, shard: Shard, run: int, epoch: int, process_start: float, now: float) -> None:
         self.unqueued = 0  # how many `queue` left to `slices`
         self._ours = f"{of_shard(shard)} AND COALESCE(run, 0) <> {run:d}"
         self._wanted = f"{_at_rest(epoch)} AND {self._ours}"
-        self._longest = _longest_due("=")
+        self._longest = _longest_due("=", now)
         self._process_start = process_start
 
     def queue(self, db: Database, place: int) -> None:
@@ -87,9 +86,9 @@ class Due:
                 yield [each[-1] for each in found]
 
 
-def any_due(db: Database, epoch: int, process_start: float) -> bool:
+def any_due(db: Database, epoch: int, process_start: float, now: float) -> bool:
     """In any shard, and from before this process."""
-    keys = f"{_untimed(_at_rest(epoch))} UNION ALL {_timed(_at_rest(epoch), _longest_due('>='))}"
+    keys = f"{_untimed(_at_rest(epoch))} UNION ALL {_timed(_at_rest(epoch), _longest_due('>=', now))}"
     return bool(db.query(f"{_STARTS} {keys} LIMIT 1", [process_start]))
 
 
@@ -121,12 +120,11 @@ def _timed(wanted: str, longest: str) -> str:
     return f"SELECT key FROM {_BY_START} AND {wanted} AND wait <= {longest}"
 
 
-def _longest_due(spared: str) -> str:
+def _longest_due(spared: str, now: float) -> str:
     """The longest wait from `moment` that is over by now, as `due_from` has it.
 
     None is over if `moment` compares by the operator `spared` with the one value, which is this process's start.
     """
-    now = time.time()
     return (
         f"CASE WHEN moment > {now + CLOCK_SKEW!r} THEN 1e300 WHEN moment {spared} ? THEN -1"
         f" WHEN {now!r} - moment > {9 * _MAX_SLACK} THEN {now + _MAX_SLACK!r} - moment"

@@ -1,6 +1,5 @@
 """The queue that rows wait in, and what a run asks of the rows that it has dealt with."""
 
-import time
 from collections.abc import Iterator
 from itertools import chain
 
@@ -20,8 +19,8 @@ class Places:
     Another process's may be higher, if it started later, queued very many, or had a clock that was ahead.
     """
 
-    def __init__(self) -> None:
-        self._last = time.time_ns() // 1000
+    def __init__(self, process_start: float) -> None:
+        self._last = int(process_start * 1e6)
 
     def next(self, count: int = 1) -> int:
         """The first of so many."""

@@ -11,7 +11,7 @@ from crawler.archive.originals import Originals
 from crawler.archive.storage.storage import Storage
 from crawler.cli import reading
 from crawler.engine.configured import config_of
-from crawler.engine.handlers import whole_or_error
+from crawler.engine.messages import whole_or_error
 from crawler.items import Capture
 from crawler.parse import urls
 from crawler.store.store import Store
