@@ -15,8 +15,10 @@ from crawler.store.scratch.texts import scratch
 
 
 class Command(BaseCommand):
+    """Write the texts of a crawl's pages, PDFs and text files."""
+
     def syntax(self) -> str:
-        return "[--format jsonl|parquet] [-o FILE] [--keep-opted-out] [filters] [options]"
+        return "[--format jsonl|parquet] [-o FILE] [--keep-opted-out] [--markdown] [--changed-since TIME] [options]"
 
     def short_desc(self) -> str:
         return "Print each distinct main text once, with its title, language and source"
@@ -26,6 +28,9 @@ class Command(BaseCommand):
         add_output_options(parser, ["jsonl", "parquet"])
         add = parser.add_argument
         add("--keep-opted-out", action="store_true", help="keep pages that opted out; `opt_outs` says how they did")
+        add("--markdown", action="store_true", help="keep headings, lists, tables and links, as Markdown")
+        add("--fast", action="store_true", help="take less time, and tell articles from their surroundings less well")
+        add("--changed-since", type=time_argument, metavar="TIME", help="only texts that are new since this time")
         add("--host", type=host_argument, help="this host and its subdomains")
         add("--since", type=time_argument, metavar="TIME", help="last fetched whole at or after this ISO 8601 time")
         add("--jobs", type=_jobs, default=_cores(), metavar="N", help="processes that extract; default: one a core")
@@ -33,6 +38,7 @@ class Command(BaseCommand):
     def execute(self, args: list[str], opts: argparse.Namespace) -> None:
         no_arguments(args)
         try:
+            from crawler.dataset.main_text import Method
             from crawler.dataset.texts import COLUMNS, Dataset
         except ImportError as error:
             raise missing_extra("text", "`text`", error) from None
@@ -41,8 +47,10 @@ class Command(BaseCommand):
             dataset = Dataset(config, texts)
             with reading(config) as db:
                 dataset.list_pages(db, opts.host, opts.since)
-            dataset.extract(opts.jobs)
-            write(dataset.records(opts.keep_opted_out))
+            dataset.extract(opts.jobs, Method(opts.markdown, opts.fast))
+            with reading(config) as db:
+                dataset.read_licences(db)
+            write(dataset.records(opts.keep_opted_out, opts.changed_since))
         sys.stdout.flush()
         print(*dataset.summary(), sep="\n", file=sys.stderr)
         if dataset.fault:

@@ -1,76 +1,163 @@
-"""A page's main text and its language. It needs the `text` extra."""
+"""The main text of a page, a PDF or a text file, and its language. It needs the `text` extra."""
 
+import json
 import re
-from collections.abc import Callable
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import date
 from typing import NamedTuple
 
 import pycld2
+import trafilatura
 from resiliparse.extract.html2text import extract_plain_text
-from resiliparse.parse.html import HTMLTree
+from selectolax.lexbor import LexborNode
 
-from crawler.parse.content.page_text import read, title_of
-from crawler.parse.html.page import Document, Page, parse_text, plainly_affordable
-from crawler.parse.http.charset import page_text
+from crawler.dataset.extraction.bylines import Byline, byline_of
+from crawler.dataset.extraction.choice import Choice, Genre, choose
+from crawler.dataset.extraction.layout import written
+from crawler.dataset.extraction.lines import Line, lines_of, squeezed
+from crawler.dataset.extraction.markup import reveal
+from crawler.parse import urls
+from crawler.parse.html.page import Page, parse_text
+from crawler.parse.pdf import PdfText
 
-# WordPress's reply form, and labels that only a screen reader gives.
-_SKIPPED = [".comment-respond", ".screen-reader-text", ".sr-only", ".visually-hidden", ".a11y"]
-_SHORT = 400  # characters
 _SAMPLE = 20_000  # characters from which the language is detected
-_LINE_ENDS = re.compile("\r\n?|[\x0b\x0c\u2028\u2029]")
+_LINE_ENDS = re.compile("\r\n?|[\x0b\x0c\x85\u2028\u2029]")
 _NOT_TEXT = re.compile("[\x00-\x08\x0e-\x1f\x7f-\x9f\xad\ufeff\ud800-\udfff\ufdd0-\ufdef\ufffe\uffff]")
 _RARE = re.compile("[\U0001fffe-\U0010ffff]")  # among them the last two of each plane, which CLD2 refuses
 _WITHDRAWN_CODES = {"iw": "he", "jw": "jv", "in": "id", "ji": "yi"}
+_FRONT_PAGE = re.compile(r"/(?:[a-z]{2}(?:-[a-z]{2})?/)?(?:index\.\w+)?", re.IGNORECASE)
+_THREAD = re.compile(r'"@type"\s*:[^:]{0,200}"(?:DiscussionForumPosting|QAPage)"')
+_ARTICLE_BODY = re.compile(r'"articleBody"\s*+:\s*+("(?:[^"\\]++|\\.)*+")')
+_PARAGRAPH = 200  # characters
+_PDF_DATE = re.compile(r"(?:D:)?(\d{8})")
+
+
+class Method(NamedTuple):
+    """How a page is read."""
+
+    markdown: bool = False
+    fast: bool = False
+    selector: str = ""  # CONTENT_SELECTOR
+    ignore: str = ""  # CONTENT_IGNORE
+    ignore_text: Sequence[re.Pattern[str]] = ()  # CONTENT_IGNORE_TEXT
 
 
 class MainText(NamedTuple):
-    title: str
+    """What a document says. Whatever it does not say is empty."""
+
     text: str
-    whole: bool  # False if only the page's start could be read
+    title: str = ""
+    comments: str = ""
+    byline: Byline = Byline()
+    marked_up: tuple[str, str] | None = None  # the text and the comments as Markdown, if that was asked for
 
 
-def main_text(doc: Document) -> MainText:
-    """The extractor builds a tree of its own, so ours is built only for the few pages that need it."""
-    markup, codec = page_text(doc.content, doc.head.content_type, doc.url)
-    if plainly_affordable(markup):
-        tree = HTMLTree.parse(markup)
-        text = _text_of(tree, lambda: parse_text(markup, doc.url, codec))
-        return MainText(clean(" ".join((tree.title or "").split())), text, doc.complete)
-    page = parse_text(markup, doc.url, codec)
-    text = "\n".join(filter(None, map(_text_of_part, page.parts())))
-    return MainText(clean(title_of(page)), text, doc.complete and not page.too_costly)
+def of_pages(views: Sequence[Page], method: Method) -> MainText:
+    """Read a page, or the views of a rendered one as one text. It uses up their trees."""
+    first = views[0]
+    title = first.tree.css_first("title:not(svg *)")
+    heading = squeezed(title.text()) if title else ""
+    byline = byline_of(first.tree, first.url)
+    plain, marked_up = [], []
+    for part in (part for view in views for part in view.parts()):
+        choice = _choice(part, method)
+        plain.append([written(lines) for lines in choice])
+        if method.markdown:
+            marked_up.append([written(lines, part.resolve) for lines in choice])
+    text, comments = _joined(plain, method)
+    return MainText(text, clean(heading), comments, byline, _joined(marked_up, method) if marked_up else None)
 
 
-def _text_of_part(part: Page) -> str:
-    """From our tree, whose cost is bounded, and not from the page's own markup."""
-    return _text_of(HTMLTree.parse(part.tree.html or ""), lambda: part)
+def _choice(page: Page, method: Method) -> Choice:
+    tree = page.tree
+    data = " ".join(script.text() for script in tree.css('script[type="application/ld+json"]'))
+    genre = _genre(page, data)
+    for node in tree.css(method.ignore) if method.ignore else ():
+        if node.tag != "html":
+            node.decompose(recursive=False)
+    reveal(tree)
+    if method.selector and (selected := tree.css(method.selector)):
+        ids = {node.mem_id for node in selected}
+        outermost = (node for node in selected if ids.isdisjoint(_ancestors(node)))
+        return Choice([line for node in outermost for line in lines_of(node)], [])
+    lines = lines_of(tree.body) if tree.body else []
+    choice = choose(tree, lines, _resiliparse if method.fast else _trafilatura, genre)
+    if not (method.ignore or any(line.size - line.linked >= _PARAGRAPH for line in choice.text)):
+        return choice._replace(text=_article_in_data(page, data) or choice.text)
+    return choice
 
 
-def _text_of(tree: HTMLTree, page: Callable[[], Page]) -> str:
-    text = clean(
-        extract_plain_text(tree, main_content=True, list_bullets=False, alt_texts=False, skip_elements=_SKIPPED)
-    )
-    if len(text) >= _SHORT:
-        return text
-    # The extractor drops lists of links and of short items, and now and then mistakes an article for a menu.
-    words = _words_outside_menus(page())
-    return words if len(words) > 4 * len(text) else text
+def _genre(page: Page, data: str) -> Genre:
+    if _THREAD.search(data) or page.tree.css_first("[itemtype$=DiscussionForumPosting], [itemtype$=QAPage]"):
+        return Genre.THREAD
+    if page.tree.css_first('meta[property="og:type"][content=article]'):
+        return Genre.ARTICLE
+    return Genre.FRONT_PAGE if _FRONT_PAGE.fullmatch(urls.target_of(page.url)) else Genre.UNKNOWN
 
 
-def _words_outside_menus(page: Page) -> str:
-    """A <noscript> counts if it holds more than a plea to turn scripts on: some forums keep whole threads there."""
-    lines = [line for line in read(page, page.url).lines if not line.is_picture]
-    substantial = sum(len(line.text) for line in lines if line.is_fallback) >= _SHORT
-    return clean("\n".join(line.text for line in lines if substantial or not line.is_fallback))
+def _article_in_data(page: Page, data: str) -> list[Line]:
+    """Some pages hold their article only as JSON-LD, from which a script shows it."""
+    with suppress(ValueError):
+        if (found := _ARTICLE_BODY.search(data)) and len(
+            article := json.loads(found[1], strict=False)
+        ) > 2 * _PARAGRAPH:
+            tree = parse_text(clean(article).replace("\n", "<p>"), page.url, page.codec).tree
+            reveal(tree)
+            return lines_of(tree.body) if tree.body else []
+    return []
+
+
+def _ancestors(node: LexborNode) -> Iterator[int]:
+    while (parent := node.parent) is not None:
+        yield parent.mem_id
+        node = parent
+
+
+def _trafilatura(markup: str) -> str:
+    found = trafilatura.bare_extraction(markup, include_comments=False, output_format="txt")
+    return "".join(found.body.itertext()) if isinstance(found, trafilatura.settings.Document) else ""
+
+
+def _resiliparse(markup: str) -> str:
+    return extract_plain_text(markup, main_content=True, preserve_formatting=False, alt_texts=False)
+
+
+def _joined(parts: list[list[str]], method: Method) -> tuple[str, str]:
+    text, comments = ("\n\n".join(filter(None, column)) for column in zip(*parts, strict=True))
+    return _heeded(text, method), _heeded(comments, method)
+
+
+def _heeded(text: str, method: Method) -> str:
+    """Clean a text, and take from each line what CONTENT_IGNORE_TEXT matches."""
+    text = clean(text)
+    for pattern in method.ignore_text:
+        text = "\n".join(pattern.sub("", line) for line in text.split("\n"))
+    return clean(text) if method.ignore_text else text
+
+
+def of_pdf(pdf: PdfText, method: Method) -> MainText:
+    """Give a PDF's words, with what its document information says of it."""
+    created = None
+    with suppress(ValueError):
+        if found := _PDF_DATE.match(pdf.created):
+            created = date.fromisoformat(found[1]).isoformat()
+    return MainText(_heeded(pdf.text, method), squeezed(clean(pdf.title)), byline=Byline(pdf.author, created))
+
+
+def of_plain_text(text: str, method: Method) -> MainText:
+    """Give a text file's words as they stand."""
+    return MainText(_heeded(text, method))
 
 
 def clean(text: str) -> str:
-    """With one kind of line end, and without control characters and soft hyphens."""
+    """Give the text one kind of line end, and drop control characters and soft hyphens."""
     text = _RARE.sub(lambda found: found[0] if ord(found[0]) & 0xFFFF < 0xFFFE else "", text)
-    return _NOT_TEXT.sub("", _LINE_ENDS.sub("\n", text)).strip()
+    return _NOT_TEXT.sub("", _LINE_ENDS.sub("\n", text)).rstrip().lstrip(" \n")
 
 
 def language_of(text: str) -> str | None:
-    """The ISO 639-1 code of most of a clean text. None if that is not clear, or if the language has no such code."""
+    """Give the ISO 639-1 code of most of a clean text. None if that is unclear, or the language has no such code."""
     reliable, _, ((_, code, *_), *_) = pycld2.detect(text[:_SAMPLE], isPlainText=True)
     code = code.partition("-")[0]
     return _WITHDRAWN_CODES.get(code, code) if reliable and len(code) == 2 and code not in ("un", "xx") else None

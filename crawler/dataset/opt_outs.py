@@ -5,16 +5,19 @@ A signal that concerns only search engines, such as `noindex` or `search=no`, is
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
-from urllib.parse import quote
 
 import http_sf
 
-from crawler.parse.html.page import Document
+from crawler.dataset import rsl
+from crawler.dataset.path_pattern import PathPattern
+from crawler.parse import urls
+from crawler.parse.html.page import Document, Page
 from crawler.parse.http import robots
 from crawler.parse.http.charset import ascii_compatible
 from crawler.parse.http.head import Fields
+from crawler.parse.pdf import is_pdf
 
 TDM_PATH = "/.well-known/tdmrep.json"
 _DIRECTIVES = frozenset({"noai", "noarchive"})
@@ -24,6 +27,7 @@ _CRAWLER = re.compile(
 )
 _SIGNAL = re.compile(r"(?<![\w-])(ai-train|ai-input)\s*+=\s*+no(?![\w-])")
 _PREFERENCE_LINE = re.compile(rb"(?<![^\r\n])(?=[ \t]*+content-(?:usage|signal))", re.IGNORECASE)
+_RESERVED_IN_XMP = re.compile(rb"""tdm:reservation\s*+(?:>|=\s*+["'])\s*+([01])""")
 
 
 class SiteWishes(NamedTuple):
@@ -31,6 +35,7 @@ class SiteWishes(NamedTuple):
 
     opt_outs: frozenset[str] = frozenset()
     tdm_reserved: bool = False  # kept apart, because the page itself may overrule it
+    licences: frozenset[str] = frozenset()  # the URLs of RSL documents
 
 
 class SiteFiles:
@@ -44,36 +49,50 @@ class SiteFiles:
             for name, refusals in (("content-usage", _usage_refusals), ("content-signal", _signal_refusals))
         ]
         self._tdm = list(_tdm_rules(tdmrep))
+        self._licences = rsl.named_in_robots_txt(robots_txt, agent)
 
     def wishes(self, url: str) -> SiteWishes:
-        """In robots.txt the longest path that matches decides, and in tdmrep.json the first."""
+        """Say what they ask for a URL. In robots.txt the longest matching path decides, in tdmrep.json the first."""
         found: set[str] = set()
         for rules in self._by_path:
             matching = [(path.length, refused) for path, refused in rules if path.matches(url)]
             longest = max((length for length, _ in matching), default=0)
             found.update(*(refused for length, refused in matching if length == longest))
-        return SiteWishes(frozenset(found), next((value for path, value in self._tdm if path.matches(url)), False))
+        reserved = next((value for path, value in self._tdm if path.matches(url)), False)
+        licences = (urls.from_page(each, f"{urls.origin_of(url)}/", "utf-8") for each in self._licences)
+        return SiteWishes(frozenset(found), reserved, frozenset(filter(None, licences)))
 
 
-def opt_outs(site: SiteWishes, fields: Fields, doc: Document, agent: str) -> set[str]:
-    """All that apply to a page with these response fields, for a crawler of this name."""
-    metas = list(_meta_tags(doc))
+def opt_outs(site: SiteWishes, fields: Fields, doc: Document, pages: Sequence[Page], agent: str) -> set[str]:
+    """Give all that apply to a document with these response fields, for a crawler of this name.
+
+    `pages` are its trees, as served and as rendered. The licences that it only names are left to the caller.
+    """
+    metas = [
+        ((meta.attributes["name"] or "").strip().lower(), meta.attributes["content"] or "")
+        for page in pages
+        for meta in page.tree.css("meta[name][content]")
+    ]
     tags = [content for name, content in metas if name == "robots" or robots.is_named(name, agent)]
     found = {*site.opt_outs, *_usage_refusals(", ".join(_values(fields, b"content-usage")))}
+    found.update(*map(_signal_refusals, _values(fields, b"content-signal")))
     found.update(*(_directives(tag, agent) for tag in [*tags, *_values(fields, b"x-robots-tag")]))
-    in_page = _reservation(content for name, content in metas if name == "tdm-reservation")
+    for script in (script for page in pages for script in page.tree.css(f'script[type^="{rsl.MEDIA_TYPE}" i]')):
+        found.update(rsl.Licence(script.text().encode()).refusals(doc.url))
+    stated = [content for name, content in metas if name == "tdm-reservation"]
+    if is_pdf(doc.head.media_type, doc.content):
+        stated += [value.decode() for value in _RESERVED_IN_XMP.findall(doc.content)]
     in_head = _reservation(_values(fields, b"tdm-reservation"))
-    if next(each for each in (in_page, in_head, site.tdm_reserved) if each is not None):
+    if next(each for each in (_reservation(stated), in_head, site.tdm_reserved) if each is not None):
         found.add("tdm-reservation")
     return found
 
 
-def _meta_tags(doc: Document) -> Iterator[tuple[str, str]]:
-    """Names and contents. A page that has none of the words which matter is not parsed."""
-    markup = ascii_compatible(doc.content, doc.head.content_type)[0].lower()
-    if any(word.encode() in markup for word in (*_DIRECTIVES, "tdm-reservation")) and doc.page:
-        for meta in doc.page.tree.css("meta[name][content]"):
-            yield (meta.attributes["name"] or "").strip().lower(), meta.attributes["content"] or ""
+def licences_of(site: SiteWishes, fields: Fields, url: str, pages: Sequence[Page]) -> set[str]:
+    """Give the URLs of the RSL licences that robots.txt, a `Link` field or a <link> names for a document."""
+    links = f'link[rel~=license i][type^="{rsl.MEDIA_TYPE}" i][href]'
+    in_pages = (page.resolve(link.attributes["href"] or "") for page in pages for link in page.tree.css(links))
+    return {*site.licences, *rsl.named_in_header(fields.get(b"link", []), url), *filter(None, in_pages)}
 
 
 def _values(fields: Fields, name: bytes) -> list[str]:
@@ -112,28 +131,16 @@ def _signal_refusals(text: str) -> set[str]:
     return {f"content-signal:{use}" for use in _SIGNAL.findall(text.lower())}
 
 
-class _Path:
-    """A path pattern, which all of these specifications match as robots.txt matches a `Disallow`."""
-
-    def __init__(self, pattern: str) -> None:
-        encoded = quote(pattern, safe="/%*$?&=:;,@+!'()[]", errors="replace")
-        self.length = len(encoded)
-        self._rules = robots.Rules(f"User-agent: *\nDisallow: {encoded or '/'}".encode(), "*", 0)
-
-    def matches(self, url: str) -> bool:
-        return not self._rules.allows(url)
-
-
-def _path_rule(value: str, refusals: Callable[[str], set[str]]) -> tuple[_Path, set[str]]:
+def _path_rule(value: str, refusals: Callable[[str], set[str]]) -> tuple[PathPattern, set[str]]:
     path, *rest = value.split(None, 1) if value.startswith("/") else ("", value)
-    return _Path(path), refusals("".join(rest))
+    return PathPattern(path), refusals("".join(rest))
 
 
-def _tdm_rules(content: bytes) -> Iterator[tuple[_Path, bool]]:
+def _tdm_rules(content: bytes) -> Iterator[tuple[PathPattern, bool]]:
     try:
         rules = json.loads(content)
     except (ValueError, RecursionError):
         return
     for rule in rules if isinstance(rules, list) else [rules]:
         if isinstance(rule, dict) and isinstance(location := rule.get("location"), str) and location:
-            yield _Path(location), rule.get("tdm-reservation") in (1, "1")
+            yield PathPattern(location), rule.get("tdm-reservation") in (1, "1")

@@ -44,7 +44,7 @@ def nights(tmp_path_factory):
         "/moved": article("moved"),
         "/packed": response(gzip.compress(page), fields=["Content-Encoding: gzip"]),
         "/empty": html(""),
-        "/notes": response(WORDS, media="text/plain"),
+        "/notes": response(WORDS * 2, media="text/plain"),
         "/framing": html(f"<p>{WORDS}</p><iframe src=/advert></iframe>"),
         "/repented": sequence(article("repented", fields=["X-Robots-Tag: noai"]), article("repented")),
         "/late": sequence(
@@ -92,13 +92,15 @@ def texts(nights, *words, **settings):
 
 def test_each_text_of_a_page_comes_once_under_its_best_url(nights):
     assert list(nights.texts) == [
-        "/a/long/way/to/one", "/down", "/edited", "/framing", "/moved", "/packed", "/repented", "/two", "/yes",
+        "/a/long/way/to/one", "/down", "/edited", "/framing", "/moved", "/notes", "/packed", "/repented", "/two",
+        "/yes",
     ]  # fmt: skip
     assert nights.said.splitlines() == [
-        "Wrote 9 texts",
+        "Wrote 10 texts",
         "Left out 4 pages that opted out (--keep-opted-out keeps them)",
         "Left out 4 pages with the text of another",
         "Left out 1 page with no words",
+        "Left out 1 file of another type than HTML, PDF or plain text",
     ]
 
 
@@ -177,7 +179,8 @@ def test_without_the_extra_one_line_says_what_to_install(nights, monkeypatch):
 
 def test_a_verified_duplicate_counts_as_its_target_although_it_adds_a_line():
     def page(url, text_id, duplicate_of=None, opt_outs=""):
-        return PageWithText(url.encode(), url, text_id, duplicate_of, None, False, True, False, opt_outs, url.encode())
+        facts = (None, False, True, False, opt_outs, "", 0, 0, b"")
+        return PageWithText(url.encode(), url, text_id, duplicate_of, *facts, url.encode())
 
     with scratch() as sorter:
         for each in (page("/a", "x++", b"/bb", "noai"), page("/bb", "x+", b"/target"), page("/target", "x")):

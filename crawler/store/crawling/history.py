@@ -1,5 +1,6 @@
 """Dropping from the store what only tells of old runs. The WARC files and their indexes keep every capture."""
 
+from crawler.parse.link import Kind
 from crawler.store.database import Database
 
 REFERENCE_BYTES = 6  # of its original's ID that a revisit keeps; a chance match only keeps a capture too many
@@ -12,12 +13,19 @@ _NEWER = (
     "SELECT 1 FROM captures AS newer WHERE newer.key = captures.key AND newer.revisit = 1 AND newer.at > captures.at"
     " AND (newer.http_status <> 304 OR captures.http_status = 304)"
 )
-_OLD_REVISITS = f"""DELETE FROM captures WHERE run <= ? AND revisit = 1 AND NOT EXISTS (
+# So does each capture with which a site's robots.txt or tdmrep.json changed, since `text` asks what it said back then.
+_SAYS = "CASE WHEN {0}.http_status < 300 OR {0}.revisit = 1 THEN 200 ELSE {0}.http_status END"
+_TURNING_POINT = f"""EXISTS (SELECT 1 FROM urls WHERE urls.key = captures.key AND (
+        kind = {Kind.ROBOTS.value} OR substr(url, length(url) - 10) IN ('/robots.txt', 'tdmrep.json')
+    ) AND (captures.revisit = 0 AND captures.http_status < 300 OR {_SAYS.format("captures")} <> COALESCE((
+        SELECT {_SAYS.format("earlier")} FROM captures AS earlier
+        WHERE earlier.key = captures.key AND earlier.at < captures.at ORDER BY earlier.at DESC LIMIT 1), 404)))"""
+_OLD_REVISITS = f"""DELETE FROM captures WHERE run <= ? AND revisit = 1 AND NOT {_TURNING_POINT} AND NOT EXISTS (
     SELECT 1 FROM urls WHERE urls.key = captures.key
     AND (capture = record OR at >= original_at AND NOT EXISTS ({_NEWER})))"""
 
 # A revisit from format 1 does not say which response it refers to, so all before it that might be the one stay.
-_UNUSED = """run <= ? AND revisit = 0
+_UNUSED = f"""run <= ? AND revisit = 0 AND NOT {_TURNING_POINT}
     AND NOT EXISTS (SELECT 1 FROM urls WHERE urls.key = captures.key AND (capture = record OR original = record))
     AND NOT EXISTS (SELECT 1 FROM captures AS later WHERE later.key = captures.key AND later.revisit = 1
         AND later.refers_to IS NULL AND later.run >= captures.run AND captures.http_status BETWEEN 200 AND 299)"""

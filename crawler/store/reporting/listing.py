@@ -65,6 +65,13 @@ def with_payloads(db: Database, selection: Selection) -> Iterator[Listed]:
     yield from _on_host(found, selection.host)
 
 
+def never_whole(db: Database, selection: Selection) -> Iterator[Row]:
+    """List the URLs whose latest answer was a truncated 2xx, and which have had no whole one."""
+    condition, values = _condition(selection)
+    cut = "urls.original IS NULL AND urls.truncated IS NOT NULL AND urls.http_status BETWEEN 200 AND 299"
+    return (found.row for found in _on_host(_listed(db, f"{condition} AND {cut}", values), selection.host))
+
+
 def by_key(db: Database, key: bytes) -> Listed | None:
     found = list(_listed(db, "urls.key = ?", [key]))
     return found[0] if found else None
@@ -92,7 +99,7 @@ def files_by_name(db: Database) -> dict[str, File]:
 
 def rendering_of(db: Database, row: Row) -> Location | None:
     """The record with the words that a browser showed for a page."""
-    return _located(db, "renderings", row.key, row.page.rendering) if row.page.rendering else None
+    return located(db, "renderings", row.key, row.page.rendering) if row.page.rendering else None
 
 
 def _condition(selection: Selection) -> tuple[str, Values]:
@@ -114,11 +121,12 @@ def _listed(db: Database, condition: str, values: Values) -> Iterator[Listed]:
         row = row_of(found[:-6])
         latest, payload = (Location(*place) if place[0] else None for place in (found[-6:-3], found[-3:]))
         if payload is None and row.page.original and row.page.original_url:
-            payload = _located(db, "captures", row.original_key, row.page.original)
+            payload = located(db, "captures", row.original_key, row.page.original)
         yield Listed(row, latest, payload)
 
 
-def _located(db: Database, table: str, key: bytes, record: bytes) -> Location | None:
+def located(db: Database, table: str, key: bytes, record: bytes) -> Location | None:
+    """Find a record of the table `captures` or `renderings`."""
     found = db.query(
         f"SELECT files.name, {table}.start, {table}.length FROM {table} JOIN files ON files.id = {table}.file"
         f" WHERE {table}.key = ? AND {table}.record = ?",

@@ -2,11 +2,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawler.dataset.main_text import clean, language_of, main_text
+from crawler.dataset.main_text import Method, clean, language_of, of_pages
 from crawler.parse.html.page import Document
 from crawler.parse.http.head import parse_head
 
-URL = "https://example.org/"
+URL = "https://example.org/a/page"
 GERMAN = "Die Fähre über den Fluss fährt im Frühling wieder öfter, und die Brücke wird früher geöffnet."
 RUSSIAN = "Весной паром через реку снова будет ходить чаще, и мост откроют раньше, чем ожидалось."
 FRAME = "<nav><a href=/>Home</a> <a href=/shop>Shop</a></nav>{}<footer>All rights reserved</footer>"
@@ -14,7 +14,7 @@ FRAME = "<nav><a href=/>Home</a> <a href=/shop>Shop</a></nav>{}<footer>All right
 
 def text_of(body, codec="utf-8", media="text/html; charset=utf-8"):
     head = parse_head(f"HTTP/1.1 200 OK\r\nContent-Type: {media}\r\n\r\n".encode())
-    return main_text(Document(URL, head, FRAME.format(body).encode(codec))).text
+    return of_pages([Document(URL, head, FRAME.format(body).encode(codec)).page], Method()).text
 
 
 def test_a_short_page_keeps_its_words_and_not_its_menus():
@@ -24,12 +24,12 @@ def test_a_short_page_keeps_its_words_and_not_its_menus():
 def test_a_list_of_links_is_the_text_of_a_front_page():
     headlines = [f"The council meets about harbour wall {number}" for number in range(9)]
     items = "".join(f"<li><a href=/{len(line)}>{line}</a>" for line in headlines)
-    assert text_of(f"<h1>News</h1><ul>{items}</ul>").splitlines() == ["News", *headlines]
+    assert text_of(f"<h1>News</h1><ul>{items}</ul>").splitlines() == ["News", "", *headlines]
 
 
 def test_a_noscript_counts_only_if_it_holds_the_content():
     assert text_of("<div id=app>…</div><noscript>Please turn on JavaScript.</noscript>") == "…"
-    assert text_of(f"<div id=app></div><noscript>{f'<p>{GERMAN}</p>' * 5}</noscript>").splitlines() == [GERMAN] * 5
+    assert text_of(f"<div id=app></div><noscript>{f'<p>{GERMAN}</p>' * 5}</noscript>").split("\n\n") == [GERMAN] * 5
 
 
 def test_a_page_too_large_for_one_tree_is_read_to_its_end(monkeypatch):

@@ -11,12 +11,13 @@ from crawler.parse.http.head import parse_head
 AGENT = "warc-crawler"
 
 
-def found(*fields, meta=(), robots="", tdmrep="", path="/a/page"):
+def found(*fields, meta=(), robots="", tdmrep="", path="/a/page", inline="", content=b""):
     url = f"https://example.org{path}"
     head = parse_head("\r\n".join(["HTTP/1.1 200 OK", *fields, "", ""]).encode())
     markup = "".join(f'<meta name="{name}" content="{content}">' for name, content in meta)
     site = SiteFiles(robots.encode(), tdmrep.encode(), AGENT).wishes(url)
-    return sorted(opt_outs(site, head.fields, Document(url, head, markup.encode()), AGENT))
+    doc = Document(url, head, content or f"<html>{markup}{inline}".encode())
+    return sorted(opt_outs(site, head.fields, doc, [doc.page] if doc.page else [], AGENT))
 
 
 @pytest.mark.parametrize(

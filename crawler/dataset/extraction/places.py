@@ -1,0 +1,92 @@
+"""The block elements in which lines stand, and what their markup says that they are."""
+
+import re
+from functools import cached_property
+
+from selectolax.lexbor import LexborNode
+
+PANEL = "data-panel"  # the attribute that marks what a click would open
+HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})
+_DEEPEST = 100  # Places below this depth count as siblings, which bounds the work for each.
+_LONGEST_CELL = 1000  # characters; a table with more in one cell lays out the page
+_NUMBERS = re.compile(r"\d+")
+_FRAME = re.compile(
+    r"(?<!\S)(?:(?:site|global|main|primary|top|page)[-_]?)?(?:nav|navbar|navigation|menu|header|masthead|banner"
+    r"|footer|contentinfo|aside|sidebar|complementary|dialog|breadcrumbs?)(?!\S)|cookie|consent"
+)
+
+
+class Place:
+    """A block element. Most places are never asked anything, so answers are worked out when they are."""
+
+    def __init__(self, node: LexborNode, tag: str, parent: "Place | None") -> None:
+        self.node = node
+        self.tag = tag
+        self.parent: Place | None = parent.parent if parent and parent.depth == _DEEPEST else parent
+        self.depth: int = self.parent.depth + 1 if self.parent else 0
+        self.cell: Place | None = self if tag in ("td", "th") else parent and parent.cell  # the innermost
+        self.table: Place | None = self if tag == "table" else parent and parent.table
+
+    @cached_property
+    def chain(self) -> list["Place"]:
+        """Itself and the places that hold it, innermost first."""
+        return [self, *self.parent.chain] if self.parent else [self]
+
+    @cached_property
+    def attributes(self) -> dict[str, str | None]:
+        return self.node.attributes
+
+    @cached_property
+    def names(self) -> str:
+        """Its tag, role, id and classes, in lower case."""
+        get = self.attributes.get
+        return f"{self.tag} {get('role') or ''} {get('id') or ''} {get('class') or ''}"[:500].lower()
+
+    @cached_property
+    def kind(self) -> str:
+        """What it has in common with the others that one template makes: its tag, and its first class or its id."""
+        name = (self.attributes.get("class") or self.attributes.get("id") or "").split()
+        return f"{self.tag} {_NUMBERS.sub('', name[0])}" if name else self.tag
+
+    @cached_property
+    def path(self) -> int:
+        """A hash of the kinds in its chain."""
+        return hash((self.kind, self.parent and self.parent.path))
+
+    @cached_property
+    def data_table(self) -> "Place | None":
+        """The table in one of whose cells it stands, unless that only lays out a page or a piece of code."""
+        table = self.cell and self.cell.table
+        return table if table and table.holds_data else None
+
+    @cached_property
+    def holds_data(self) -> bool:
+        if self.attributes.get("role") in ("presentation", "none") or self.node.css_first("td :is(table, pre, h1, h2)"):
+            return False
+        cells = self.node.css("td, th")
+        return len(cells) > 1 and all(len(cell.text(strip=True)) <= _LONGEST_CELL for cell in cells)
+
+    @cached_property
+    def is_in_main(self) -> bool:
+        """Whether the markup calls it, or what holds it, the page's main part or an article."""
+        is_main = self.tag in ("main", "article") or self.attributes.get("role") == "main"
+        return is_main or bool(self.parent and self.parent.is_in_main)
+
+    @cached_property
+    def is_in_frame(self) -> bool:
+        """Whether the markup calls it, or what holds it, a menu, a sidebar, or the page's head or foot."""
+        if self.parent is None or self.tag == "main":
+            return False
+        if self.parent.is_in_frame or self.tag == "nav":
+            return True
+        if self.is_in_main or not _FRAME.search(self.names):
+            return False
+        return self.node.css_first("main, [role=main]") is None
+
+    @cached_property
+    def is_part_of_panel(self) -> bool:
+        """Whether it is a panel or stands right before one, as a question does before its answer."""
+        after = self.node.next
+        while after is not None and not after.is_element_node:
+            after = after.next
+        return PANEL in self.attributes or (after is not None and PANEL in after.attrs)
