@@ -51,7 +51,7 @@ class RequestFields:
         task.conditional = bool(
             fields
             and not (task.extra or task.searches or row.method or reach.lacks_links(row, config))
-            and not (page.parsed > 1 and reach.wants_links(row, config))
+            and not reach.has_outdated_links(row, config)
             and self._originals.own(row)
         )
         return fields if task.conditional else {}

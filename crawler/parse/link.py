@@ -36,6 +36,7 @@ class Hint(IntEnum):
     NOFOLLOW = 6  # rel=nofollow, on a page that also has links to its own site without it
     NOT_A_PAGE = 7  # a <link> whose rel or type names an API, a feed, a short form or the like
     LOGOUT = 8  # its text or URL says that it ends the session
+    NEXT = 9  # it leads to the next page of a list
 
 
 class Link(NamedTuple):

@@ -75,7 +75,7 @@ def test_a_link_enters_another_seeds_scope_no_deeper_than_that_seed():
 
 def test_a_folder_may_be_shallower_than_its_site():
     config = config_of(CRAWL_DEPTH=9, SITES={"a.test/calendar/": {"CRAWL_DEPTH": 0}})
-    assert follow(seed("http://a.test/", 9), (Kind.LINK, "http://a.test/calendar/1"), config=config).reach.depth == 0
+    assert follow(seed("http://a.test/", 9), (Kind.LINK, "http://a.test/calendar/1"), config=config).reach.depth < 0
 
 
 def test_a_requisite_stays_one_through_a_redirect():
@@ -110,7 +110,7 @@ def test_what_sites_turns_on_goes_past_the_edge_of_its_entry():
     config = config_of(CRAWL_DEPTH=1, SITES={"a.test/docs/": {"CRAWL_DEPTH": 5, "PAGE_REQUISITES": True}})
     docs = follow(seed("http://a.test/", 1), (Kind.LINK, "http://a.test/docs/"), config=config)
     font = [(Kind.REQUISITE, "http://cdn.test/a.css", Hint.STYLE), (Kind.REQUISITE, "http://cdn.test/f", Hint.OTHER)]
-    assert (docs.reach.depth, follow(docs, (Kind.LINK, "http://a.test/shop"), config=config).reach.depth) == (4, 0)
+    assert (docs.reach.depth, follow(docs, (Kind.LINK, "http://a.test/shop"), config=config).reach.depth) == (4, -1)
     assert follow(docs, *font, config=config)
 
 
@@ -121,3 +121,32 @@ def test_a_page_stays_one_though_a_lost_picture_or_sitemap_redirects_to_it():
     lost = (Kind.SITEMAP, "http://a.test/sitemap.xml"), (Kind.REDIRECT, start.url)
     reach.extend(start, follow(start, *lost, config=config).reach)
     assert [reach.is_page(page), reach.is_page(start)] == [True, True]
+
+
+@pytest.mark.parametrize("out", [Kind.REDIRECT, Kind.CANONICAL, Kind.FRAME, Kind.LINK])
+@pytest.mark.parametrize("back", [Kind.REDIRECT, Kind.CANONICAL, Kind.FRAME, Kind.LINK])
+def test_no_cycle_through_a_deep_folder_regains_hops(out, back):
+    config = config_of(CRAWL_DEPTH=1, SITES={"a.test/news/": {"CRAWL_DEPTH": 4}})
+    cycle = [(Kind.LINK, "/news/go"), (out, "/story"), (back, "/news/page")]
+    hops = [(kind, f"http://a.test{path}{n}") for n in range(5) for kind, path in cycle]
+    assert follow(seed("http://a.test/news/", 4), *hops[:2], config=config)
+    assert follow(seed("http://a.test/news/", 4), *hops, config=config) is None
+
+
+def test_a_redirect_neither_costs_nor_gains_hops():
+    config = config_of(CRAWL_DEPTH=1, SITES={"a.test/docs/": {"CRAWL_DEPTH": 4}})
+    into = (Kind.LINK, "http://a.test/docs"), (Kind.REDIRECT, "http://a.test/docs/")
+    docs = follow(seed("http://a.test/", 1), *into, config=config)
+    bounce = [(Kind.REDIRECT, "http://a.test/consent"), (Kind.REDIRECT, "http://a.test/docs/b")]
+    page = follow(docs, (Kind.LINK, "http://a.test/docs/a"), *bounce, config=config)
+    moved = follow(seed("http://a.test/docs/", 4), (Kind.REDIRECT, "http://a.test/manual/"), config=config)
+    assert [row.reach.depth for row in (docs, page, moved)] == [3, 2, 4]
+
+
+@pytest.mark.parametrize("depth", [0, 1])
+def test_the_next_page_costs_no_hop_where_that_is_asked_for(depth):
+    config, start = config_of(SITES={"a.test": {"FOLLOW_PAGINATION": True}}), seed("http://a.test/", depth)
+    pages = [(Kind.LINK, f"http://a.test/?page={n}", Hint.NEXT) for n in range(2, 30)]
+    assert follow(start, *pages, config=config).reach.depth == depth
+    assert follow(start, *pages[:2]) is None
+    assert follow(start, (Kind.LINK, "http://b.test/?page=2", Hint.NEXT), config=config) is None

@@ -1,4 +1,9 @@
-"""The rules of reach: which of a URL's links are followed, and what each target inherits. They touch no store."""
+"""The rules of reach: which of a URL's links are followed, and what each target inherits. They touch no store.
+
+A URL's `depth` is the link hops that may still be made from it: the CRAWL_DEPTH of its place, less the hops from the
+seed. Every step converts it from one place to the other, whether it costs a hop or not, and it falls below 0 where a
+redirect leaves a deep folder. So the hops that were made are never forgotten, and no cycle regains any.
+"""
 
 from collections.abc import Callable, Iterator
 from operator import attrgetter
@@ -25,6 +30,7 @@ SeedDepth = Callable[[str], int | None]
 
 
 def is_requisite(row: Row) -> bool:
+    """Whether it was found as something that a page needs to display."""
     return row.reach.kind == Kind.REQUISITE or row.reach.hint in _REQUISITE_HINTS
 
 
@@ -34,6 +40,7 @@ def is_page(row: Row) -> bool:
 
 
 def stands_for_seed(row: Row) -> bool:
+    """Whether it is a seed, or a seed redirects to it within its site."""
     return row.is_seed or bool(row.reach.for_seed)
 
 
@@ -43,6 +50,7 @@ def may_be_list(row: Row) -> bool:
 
 
 def wants_links(row: Row, config: Config) -> bool:
+    """Whether anything would be done with its links."""
     if row.reach.kind == Kind.ROBOTS:  # a page of its origin may yet bring it into the crawl, as the list of sitemaps
         return config.parses_pages
     shown = config.page_requisites or config.render != "off" or is_requisite(row)
@@ -53,6 +61,11 @@ def lacks_links(row: Row, config: Config) -> bool:
     """It was archived while nothing asked for its links."""
     refers = row.reach.sitemap or may_refer(row.last.content_type, row.url)
     return bool(row.page.original and not row.page.parsed and refers and wants_links(row, config))
+
+
+def has_outdated_links(row: Row, config: Config) -> bool:
+    """An earlier release read it, and missed links that are wanted now. Format 2 missed only which are next pages."""
+    return wants_links(row, config) and (row.page.parsed == 2 or (row.page.parsed == 3 and config.follow_pagination))
 
 
 def implied_links(row: Row, config: Config, names_sitemap: bool) -> Iterator[Link]:
@@ -72,16 +85,33 @@ def implied_links(row: Row, config: Config, names_sitemap: bool) -> Iterator[Lin
         yield Link(Kind.SITEMAP, f"{origin}/sitemap.xml")
 
 
+def inherit(source: Row, link: Link, settings: Config) -> Reach:
+    """What the link's target inherits if the step costs nothing."""
+    own = source.reach
+    reach = Reach(own.epoch, link.kind.value, source.key, own.root or source.key, own.depth, own.scope)
+    reach.base_interval, reach.detours, reach.hint = own.base_interval, own.detours, link.hint.value
+    reach.depth = _depth_at(link.url, own.depth, source, settings)
+    return reach
+
+
+def _depth_at(url: str, depth: int, source: Row, settings: Config) -> int:
+    """Convert hops that are left at the source to those left at the URL, where SITES may allow more or fewer."""
+    there, here = settings.at(url).crawl_depth, settings.at(source.url).crawl_depth
+    return depth if there == here else min(depth + there - here, there)
+
+
 def step(source: Row, link: Link, settings: Config, seed_depth: SeedDepth) -> Reach | None:
     """What the link's target inherits, or None if the link is not followed."""
     if link.url == source.url or len(link.url) > MAX_URL_LENGTH:
         return None
-    config, own = settings.at(source.url), source.reach
-    reach = Reach(own.epoch, link.kind.value, source.key, own.root or source.key, own.depth, own.scope)
-    reach.base_interval, reach.detours, reach.hint = own.base_interval, own.detours, link.hint.value
+    config, own, reach = settings.at(source.url), source.reach, inherit(source, link, settings)
     if link.kind in (Kind.LINK, Kind.LISTED):
         listed = link.kind == Kind.LISTED and bool(own.sitemap or (config.sitemaps and stands_for_seed(source)))
-        followed = (own.depth > 0 or listed) and _enters(reach, source, link.url, settings, seed_depth)
+        turns_page = link.hint == Hint.NEXT and config.follow_pagination
+        if own.depth > 0 and not turns_page:
+            reach.depth = _depth_at(link.url, own.depth - 1, source, settings)
+        reach.detours = 0
+        followed = (own.depth > 0 or listed or turns_page) and _enters(reach, link.url, seed_depth)
     elif link.kind in REDIRECTS:
         followed = _redirects(reach, source, link.url, config)
     elif link.kind == Kind.CANONICAL:
@@ -101,11 +131,8 @@ def step(source: Row, link: Link, settings: Config, seed_depth: SeedDepth) -> Re
     return reach if followed else None
 
 
-def _enters(reach: Reach, source: Row, url: str, settings: Config, seed_depth: SeedDepth) -> bool:
-    """A link costs a hop. It may enter any seed's scope, and goes no deeper there than that seed does."""
-    reach.depth, reach.detours = max(0, reach.depth - 1), 0
-    if (there := settings.at(url).crawl_depth) != (here := settings.at(source.url).crawl_depth):
-        reach.depth = max(0, min(reach.depth + there - here, there))  # SITES allows more or fewer hops there
+def _enters(reach: Reach, url: str, seed_depth: SeedDepth) -> bool:
+    """A link may enter any seed's scope, and goes no deeper there than that seed does."""
     if scope.contains(reach.scope, url):
         return True
     depth = seed_depth(url)
@@ -119,6 +146,7 @@ def _redirects(reach: Reach, source: Row, url: str, config: Config) -> bool:
         reach.hint = source.reach.hint or Hint.OTHER.value
     if stands_for_seed(source) and _same_site(source, url):
         reach.for_seed, reach.scope = 1, reach.scope and scope.moved(reach.scope, source.url, url)
+        reach.depth = max(reach.depth, source.reach.depth)  # a seed that has moved keeps its depth
     return reach.redirects <= config.redirect_max_times
 
 
@@ -162,13 +190,13 @@ def _take_better_way(row: Row, found: Reach) -> None:
         may_be_page = (
             own.kind in REDIRECTS or own.hint in (Hint.FRAME, Hint.OTHER) or row.last.content_type in HTML_TYPES
         )
-        better = may_be_page and not found.hint and not machinery(row.url)
+        better = may_be_page and found.hint in (Hint.NONE, Hint.NEXT) and not machinery(row.url)
     elif own.kind == found.kind == Kind.REQUISITE:
         better = not own.hint  # format 1 stored no hints
     elif own.kind != Kind.LINK or own.hint == Hint.LOGOUT:
         better = False
     elif found.kind == Kind.LINK:
-        better = found.hint in (Hint.NONE, Hint.LOGOUT)
+        better = found.hint in (Hint.NEXT, Hint.LOGOUT) or (found.hint == Hint.NONE and own.hint != Hint.NEXT)
     else:
         better = row.status in (Status.BLOCKED, Status.UNFETCHED) and bool(own.hint or machinery(row.url))
     if better:

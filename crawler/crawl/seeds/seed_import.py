@@ -155,7 +155,8 @@ def depth_of(config: Config, seed: Seed) -> int:
 
 def _row(config: Config, seed: Seed, epoch: int, place: int) -> SeedRow:
     depth = depth_of(config, seed)
-    within = scope_of(seed.scope or config.crawl_scope, seed.url) if depth or config.sitemaps else None
+    leads_on = depth or config.sitemaps or config.follow_pagination
+    within = scope_of(seed.scope or config.crawl_scope, seed.url) if leads_on else None
     identity = urls.key_of(seed.url), seed.url, *urls.origin_keys(urls.origin_of(seed.url))
     return *identity, epoch, Kind.SEED.value, depth, within, seed.interval, int(seed.bare), place
 

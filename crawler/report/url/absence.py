@@ -69,7 +69,7 @@ def _not_followed(page: Row, kind: Kind, url: str, epoch: int) -> str:
         return "needs it to display, but requisites were not fetched (PAGE_REQUISITES)"
     if kind == Kind.SITEMAP:
         return "names it as a sitemap, but sitemaps were not read (SITEMAPS)"
-    if kind in (Kind.LINK, Kind.LISTED) and page.reach.depth == 0 and not page.reach.sitemap:
+    if kind in (Kind.LINK, Kind.LISTED) and page.reach.depth <= 0 and not page.reach.sitemap:
         return "links to it, but that page is at the last depth (CRAWL_DEPTH)"
     if kind in (Kind.LINK, Kind.LISTED, Kind.FRAME) and not scope.contains(page.reach.scope, url):
         return f"leads to it, but it is outside the scope {page.reach.scope} (CRAWL_SCOPE)"

@@ -14,6 +14,7 @@ class Scratch:
     def __init__(self, connection: sqlite3.Connection) -> None:
         connection.executescript(self.tables)
         self._sql = connection.execute
+        self._many = connection.executemany
 
     @classmethod
     @contextmanager
