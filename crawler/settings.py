@@ -14,6 +14,7 @@ CRAWL_EXCLUDE: list[str] = []  # regular expressions; a URL in which one is foun
 PAGE_REQUISITES = False  # also fetch what a page needs to display, from any host
 SITEMAPS = False  # also fetch the URLs in the sitemaps of the seeds' sites
 SKIP_MACHINERY = True  # leave out links to edit, diff, login, reply, embed and API pages
+FOLLOW_PAGINATION = False  # the next page of a list costs no hop
 WITHHOLD: list[str] = []  # regular expressions; such a URL is not fetched, and no command hands out its content
 SITES: dict[str, dict[str, object]] = {}  # settings for one host or URL prefix
 SITE_BUDGET = 100_000  # discovered URLs fetched per site and run

@@ -68,7 +68,7 @@ class Command(BaseCommand):
         with telling:
             if ending.saved:
                 with reading(config) as db:
-                    summaries = [run_summary(db, run) for run in ending.runs]
+                    summaries = [run_summary(db, config, run) for run in ending.runs]
                 self._tell(config, summaries, ending)
         error = ending.error or telling.error
         status = error.status if error else 128 + self._signal if self._signal else 0

@@ -151,6 +151,7 @@ class Config:
     page_requisites: bool = _as(_flag)
     sitemaps: bool = _as(_flag)
     skip_machinery: bool = _as(_flag)
+    follow_pagination: bool = _as(_flag)
     withhold: tuple[re.Pattern[str], ...] = _as(_patterns)
     site_budget: int = _as(_COUNT)
     urllength_limit: int = _as(_COUNT)
@@ -271,7 +272,8 @@ class Config:
     @cached_property
     def parses_pages(self) -> bool:
         """For any site."""
-        return self.sites_parse or any(map(self.anywhere, ("crawl_depth", "page_requisites", "sitemaps")))
+        finders = ("crawl_depth", "page_requisites", "sitemaps", "follow_pagination")
+        return self.sites_parse or any(map(self.anywhere, finders))
 
     @property
     def longest_wait(self) -> float:

@@ -12,7 +12,7 @@ from crawler.text import printable, without_credentials
 REACH = (
     "crawl_depth", "crawl_scope", "crawl_exclude", "page_requisites", "sitemaps", "skip_machinery", "site_budget",
     "urllength_limit", "segment_repeat_limit", "canonical_dedup", "robotstxt_obey", "robotstxt_user_agent",
-    "user_agent",
+    "user_agent", "follow_pagination",
 )  # fmt: skip
 SCHEDULE = ("recrawl_interval", "recrawl_min_factor", "recrawl_max_factor", "duplicate_interval")
 CONTENT = ("content_selector", "content_ignore", "content_ignore_text")

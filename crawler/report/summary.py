@@ -4,8 +4,10 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any
 
+from crawler.config import Config
 from crawler.report import troubles
 from crawler.report.changes import counts_text
+from crawler.report.gaps.survey import gap_figures, gap_rows
 from crawler.store.database import Database
 from crawler.store.reporting import summaries
 from crawler.store.rows import RunRow
@@ -29,7 +31,7 @@ def latest_summaries(db: Database, count: int) -> list[dict[str, Any]]:
     return [_summary(db, run) for run in summaries.latest_runs(db, count)]
 
 
-def run_summary(db: Database, run: int) -> dict[str, Any]:
+def run_summary(db: Database, config: Config, run: int) -> dict[str, Any]:
     """Of a run that has just ended. docs/formats.md lists the keys."""
     row = summaries.one_run(db, run)
     summary = _summary(db, row)
@@ -38,6 +40,7 @@ def run_summary(db: Database, run: int) -> dict[str, Any]:
         name: [site._asdict() for site in sites_with(db, row.started_at)[:_SITES_NAMED]] if summary[name] else []
         for name, sites_with in troubles.BY_TALLY.items()
     }
+    summary["gaps"] = gap_figures(db, config) if row.ended_at else None  # a stop must not wait for it
     return summary
 
 
@@ -105,6 +108,7 @@ def summary_text(summary: dict[str, Any], where: str) -> str:
     rows += [("" if n else "Captured again", text) for n, text in enumerate(combinations or ["none"])]
     archive = f"{counted(summary['records'], 'capture')} in {counted(summary['files'], 'file')}"
     rows.append(("Archive", f"{archive}, {size(summary['bytes_written'])}, in {where}"))
+    rows += gap_rows(summary["gaps"])
     rows += _attention_rows(summary)
     heading = f"Run {summary['run']} {title or 'is not finished: the next start, or another shard, goes on with it'}"
     return "\n".join([heading, *(f"  {name:<15} {text}" for name, text in rows)])

@@ -32,7 +32,7 @@ class Reach:
     kind: int = Kind.ROBOTS.value
     via: bytes | None = None  # the key of the URL that led here
     root: bytes | None = None  # the key of the seed
-    depth: int = 0  # link hops that may still be made
+    depth: int = 0  # link hops that may still be made; below 0 if it lies beyond the depth of its own place
     scope: str | None = None  # None if no links are followed from it
     base_interval: int | None = None  # the seed's own RECRAWL_INTERVAL
     redirects: int = 0  # in a row, to get here
@@ -89,7 +89,7 @@ class Page:
     modified_at: float | None = None  # when its bytes last changed
     changed_at: float | None = None  # when its content last changed
     content: bytes | None = None  # a hash of its content, made once there is something to compare
-    parsed: int = 0  # 1 if its links are stored, and 2 if an earlier release read them
+    parsed: int = 0  # 1 if its links are stored, and 2 or 3 if a release with format 1 or 2 read them
     cut: str | None = None  # which limit kept a part of it from being searched for links
     shell: int = 0  # it shows next to nothing until its scripts have run
     rendering: bytes | None = None  # the ID of the conversion record with the words that a browser showed
@@ -121,6 +121,7 @@ class Row:
     method: str | None = None  # None for a GET without a body; the key then covers method and body too
     status: str = Status.UNFETCHED.value
     reason: str | None = None
+    cause: str | None = None  # a `Cause`, while it is blocked
     reach: Reach = field(default_factory=Reach)
     timing: Timing = field(default_factory=Timing)
     last: LastCapture = field(default_factory=LastCapture)

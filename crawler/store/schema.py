@@ -94,9 +94,21 @@ _STEPS_2 = [
 
 _COLUMNS_3 = {
     "unfinished": ("TEXT", "NULL"),
+    "cause": ("TEXT", "NULL"),
 }
+# Earlier formats kept only the words, which are those of their releases and so never change.
+_OLD_CAUSE = """CASE WHEN status <> 'blocked' THEN NULL
+    WHEN reason LIKE 'not archived: %' THEN 'component' WHEN reason = 'forbidden by robots.txt' THEN 'robots'
+    WHEN reason LIKE '%(SKIP_MACHINERY)' THEN 'machinery' WHEN reason LIKE 'it would log out%' THEN 'logout'
+    WHEN reason LIKE '%(WITHHOLD)' THEN 'withheld' WHEN reason LIKE 'a likely trap: %' THEN 'trap'
+    WHEN reason LIKE 'excluded by %' THEN 'excluded' WHEN reason LIKE '%ALLOWED_NETWORKS%' THEN 'address'
+    ELSE 'component' END"""
 _TABLES_3: list[str] = []
-_STEPS_3: list[str] = []
+_STEPS_3 = [
+    f"UPDATE urls SET cause = {_OLD_CAUSE} WHERE status = 'blocked'",
+    # The links that format 2 stored do not say which is a list's next page.
+    "UPDATE urls SET parsed = 3 WHERE parsed = 1",
+]
 
 _ADDITIONS = [(_COLUMNS_2, _TABLES_2, _STEPS_2), (_COLUMNS_3, _TABLES_3, _STEPS_3)]
 
@@ -161,6 +173,8 @@ def read_as_current(db: Database) -> None:
     if not (missing := _ADDITIONS[found - 1 :]):
         return
     columns = {name: definition for added, _, _ in missing for name, definition in added.items()}
+    if "cause" in columns:
+        columns["cause"] = ("TEXT", _OLD_CAUSE)
     values = ", ".join(f"CAST({value} AS {kind}) AS {name}" for name, (kind, value) in columns.items())
     statements = [f"CREATE TEMPORARY VIEW urls AS SELECT *, {values} FROM {{own_schema}}urls"]
     if found == 1:

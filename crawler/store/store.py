@@ -8,6 +8,7 @@ import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
+from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
@@ -291,10 +292,25 @@ def pack_links(links: Iterable[Link]) -> bytes:
 
 
 def each_link(packed: bytes | None) -> Iterator[Link]:
-    for line in zlib.decompress(packed).decode().splitlines() if packed else ():
-        facts, _, url = line.partition(" ")
-        kind, hint, lastmod, *_ = *facts.split(","), "", ""
-        yield Link(Kind(int(kind)), url, float(lastmod) if lastmod else None, Hint(int(hint or 0)))
+    return map(link_of, link_lines(packed))
+
+
+def link_lines(packed: bytes | None) -> list[str]:
+    """The links as text, which is far cheaper to compare than to read."""
+    return zlib.decompress(packed).decode().splitlines() if packed else []
+
+
+def link_of(line: str) -> Link:
+    """Read one of `link_lines`."""
+    facts, _, url = line.partition(" ")
+    kind, hint, lastmod = _link_facts(facts)
+    return Link(kind, url, lastmod, hint)
+
+
+@lru_cache(maxsize=256)
+def _link_facts(facts: str) -> tuple[Kind, Hint, float | None]:
+    kind, hint, lastmod, *_ = *facts.split(","), "", ""
+    return Kind(int(kind)), Hint(int(hint or 0)), float(lastmod) if lastmod else None
 
 
 def unpack_links(packed: bytes | None) -> list[Link]:

@@ -181,10 +181,11 @@ class Inputs:
     def _tell_of_shrinking(self, left: int, known: int, settings: dict[str, str]) -> None:
         digest, *values = read_meta(self._db, "inputs") or [None]
         earlier = read_meta(self._db, "reach_settings") or dict(zip(_FIRST_REACH_SETTINGS, values, strict=False))
+        now = {"FOLLOW_PAGINATION": "False"} | settings
         causes = [
-            f"{name} changed" if name in ("SITES", "WITHHOLD") else f"{name} changed from {was} to {settings[name]}"
+            f"{name} changed" if name in ("SITES", "WITHHOLD") else f"{name} changed from {was} to {now[name]}"
             for name, was in earlier.items()
-            if was != settings[name]
+            if was != now[name]
         ]
         if self._digest() != read_meta(self._db, "seed_list", digest):
             causes.append("the seed list changed")
@@ -244,6 +245,8 @@ def _reach_settings(config: Config) -> dict[str, str]:
     """Those that decide what is in the crawl and what is blocked. What may be private stands as a hash."""
     public = config.public() | {"ROBOTSTXT_USER_AGENT": config.robots_name}
     settings = {name: public[name] for name in (*_FIRST_REACH_SETTINGS, "SKIP_MACHINERY", "RENDER")}
+    if config.follow_pagination:  # named only when it is on, so that an upgrade alone begins no new epoch
+        settings["FOLLOW_PAGINATION"] = public["FOLLOW_PAGINATION"]
     for name, value in (("SITES", config.sites.only(sites.REACH)), ("WITHHOLD", config.withhold)):
         settings[name] = hashlib.sha256(json.dumps(value, default=_in_full).encode()).hexdigest()[:16]
     return settings
