@@ -9,6 +9,7 @@ from typing import Any
 from crawler.config import Config
 from crawler.report import run_health, seed_health, troubles
 from crawler.report.concern import Concern
+from crawler.report.gaps import survey
 from crawler.store.database import Database
 from crawler.text import printable
 
@@ -16,6 +17,7 @@ SOURCES: list[Callable[[Database, Config], Iterable[Concern]]] = [
     run_health.concerns,
     troubles.concerns,
     seed_health.concerns,
+    survey.concerns,
 ]
 
 

@@ -10,7 +10,7 @@ from selectolax.lexbor import LexborNode
 from crawler.parse import urls
 from crawler.parse.html.page import Page, parse_text
 from crawler.parse.link import Hint, Kind, Link
-from crawler.parse.links import assets, lazy
+from crawler.parse.links import assets, lazy, pagination
 from crawler.parse.links.assets import Reference, srcset_urls
 from crawler.parse.url.machinery import is_beacon, logs_out, says_log_out
 
@@ -81,6 +81,16 @@ class PageLinks:
         if not any(url != page.url and urls.site_of(url) == site for url in plain):
             # Some sites mark every link, and then the mark tells nothing.
             self.links = [link._replace(hint=Hint.NONE) if link.hint == Hint.NOFOLLOW else link for link in self.links]
+        self._mark_next_pages(page)
+
+    def _mark_next_pages(self, page: Page) -> None:
+        plain = {
+            link.url: at
+            for at, link in enumerate(self.links)
+            if link.kind == Kind.LINK and link.hint in (Hint.NONE, Hint.NOFOLLOW)
+        }
+        for url in pagination.next_pages(page, list(plain)) & plain.keys():
+            self.links[plain[url]] = Link(Kind.LINK, url, None, Hint.NEXT)
 
     def _read(self, page: Page, nesting: int) -> Iterator[Link]:
         self.complete &= not page.too_costly

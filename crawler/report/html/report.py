@@ -20,6 +20,7 @@ from crawler.errors import CrawlError
 from crawler.parse import urls
 from crawler.report import changes, overview
 from crawler.report.attention import concerns
+from crawler.report.gaps.survey import survey, table_of
 from crawler.report.html.canonical_health import canonical_health
 from crawler.report.html.charts import chart
 from crawler.report.html.costs import costs
@@ -78,6 +79,7 @@ def render(db: Database, config: Config) -> str:
         outcomes=_outcomes,
         site=urls.site_of,
         marked=_marked,
+        gap_table=table_of,
     )
     return environment.get_template("report.html").render(
         _facts(db, config),
@@ -102,6 +104,7 @@ def _facts(db: Database, config: Config) -> dict[str, Any]:
         "now": now,
         "running": bool(db.live_shards()),
         "runs": runs,
+        "gaps": survey(db, config),
         "concerns": concerns(db, config),
         "archive": overview.archive(db),
         "due": census["due"],

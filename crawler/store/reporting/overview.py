@@ -6,8 +6,9 @@ from itertools import chain
 from typing import NamedTuple
 
 from crawler.parse.link import Hint, Kind
+from crawler.store.causes import Cause
 from crawler.store.crawling.due import due_from
-from crawler.store.database import Database, marks
+from crawler.store.database import Database, literals, marks
 from crawler.store.reporting.counting import count_by, count_plainly
 from crawler.store.rows import FELL_BACK, Rule, Status
 from crawler.store.store import SELECT_RULES, read_meta
@@ -15,6 +16,7 @@ from crawler.store.store import SELECT_RULES, read_meta
 # The https form of a seed with no scheme is no failure while its http form stands in for it.
 STANDS = f"(bare <> {FELL_BACK} OR fetched_at IS NOT NULL)"
 FAILING = f"status IN ('{Status.RETRY}', '{Status.GONE}') AND {STANDS}"
+_SKIPPED = (Cause.MACHINERY, Cause.REPEATS)
 _RESTING = ("counted_from", "wait", "epoch", "status", "kind")  # as the index urls_resting begins
 
 
@@ -101,11 +103,11 @@ def statuses_by_origin(db: Database) -> Iterator[tuple[int, str, str, int]]:
     """Site by site: its number, a URL of one origin, a status, and how many of the origin's URLs have that status.
 
     A URL whose latest capture is a revisit counts as not modified, whether the server said so or sent the same again.
-    A link to machinery counts as `skipped`.
+    A link to machinery or to a repeat counts as `skipped`.
     """
     status = (
         f"CASE WHEN status = '{Status.FETCHED}' AND capture <> original AND truncated IS NULL"
-        f" THEN '{Status.NOT_MODIFIED}' WHEN status = '{Status.BLOCKED}' AND reason LIKE '%(SKIP_MACHINERY)'"
+        f" THEN '{Status.NOT_MODIFIED}' WHEN status = '{Status.BLOCKED}' AND cause IN ({literals(_SKIPPED)})"
         " THEN 'skipped' ELSE status END"
     )
     return db.stream(
