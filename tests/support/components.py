@@ -138,7 +138,7 @@ class SlowBetweenRuns:
 
     def __init__(self):
         follow_on = Job._follow_on
-        Job._follow_on = lambda job: runs.latest(job._archive.db).id > job.runs[-1] and follow_on(job)
+        Job._follow_on = lambda job: runs.latest(job.archive.db).id > job.runs[-1] and follow_on(job)
 
 
 class PausesBeforeOpening:

@@ -20,8 +20,8 @@ def duplicates(crawl, web):
     return sorted(url.removeprefix(web.origin) for url, row in crawl.state().items() if row["status"] == "duplicate")
 
 
-def test_verdicts(serve, new_crawl):
-    other = serve(host="127.0.0.2", default=html())
+def test_verdicts(sim):
+    other = sim.serve(default=html())
     pdf = {"media": "application/pdf"}
     pages = {
         "/early": page("early", None),
@@ -36,8 +36,10 @@ def test_verdicts(serve, new_crawl):
         "/file-copy": response("%PDF", fields=["Link: </file>; rel=canonical"], **pdf),
         **{f"/ring/{n}": page("ring", f"/ring/{(n + 1) % 3}") for n in range(3)},
     }
-    web = serve(pages | {"/item": page("item", "/item"), "/moved": moved("/item"), "/file": response("%PDF", **pdf)})
-    crawl = new_crawl([*map(web, pages)], ALLOWED_NETWORKS="127.0.0.0/8")
+    web = sim.serve(
+        pages | {"/item": page("item", "/item"), "/moved": moved("/item"), "/file": response("%PDF", **pdf)}
+    )
+    crawl = sim.crawl([*map(web, pages)])
     crawl.run()
     first, found = web.take_paths(), duplicates(crawl, web)
     assert [path for path in found if "ring" not in path] == [
@@ -50,23 +52,23 @@ def test_verdicts(serve, new_crawl):
     assert set(pages) <= set(web.take_paths())
 
 
-def test_a_target_from_an_earlier_run_is_compared_from_the_archive(serve, new_crawl):
-    web = serve({"/item": page("item", None), "/copy": page("item", "/item")})
-    crawl = new_crawl([web("/item")])
+def test_a_target_from_an_earlier_run_is_compared_from_the_archive(sim):
+    web = sim.serve({"/item": page("item", None), "/copy": page("item", "/item")})
+    crawl = sim.crawl([web("/item")])
     crawl.run()
     crawl.set_seeds(map(web, web.pages))
     crawl.run()
     assert (duplicates(crawl, web), web.count("/item")) == (["/copy"], 1)
 
 
-def test_targets_are_fetched_next_for_three_hops_unless_excluded(serve, new_crawl):
+def test_targets_are_fetched_next_for_three_hops_unless_excluded(sim):
     pages = {f"/hop/{n}": page(n, f"/hop/{n + 1}") for n in range(9)} | {"/last": page("x", "/secret")}
-    web = serve(pages)
-    new_crawl([web("/hop/0"), web("/last")], CRAWL_EXCLUDE="secret").run()
+    web = sim.serve(pages)
+    sim.crawl([web("/hop/0"), web("/last")], CRAWL_EXCLUDE="secret").run()
     assert [visit.path for visit in web.page_visits] == ["/hop/0", "/hop/1", "/hop/2", "/hop/3", "/last"]
 
 
-def test_duplicates_come_back_when_the_target_fails_or_they_differ(serve, new_crawl):
+def test_duplicates_come_back_when_the_target_fails_or_they_differ(sim):
     targets = {
         "/fails": sequence(html("a"), response("", 404)),
         "/drifts": sequence(html("b"), html("new")),
@@ -75,8 +77,8 @@ def test_duplicates_come_back_when_the_target_fails_or_they_differ(serve, new_cr
     copies = {
         f"{path}?{n}": html(text, canonical=path) for path, text in zip(targets, "abc", strict=True) for n in range(3)
     }
-    web = serve(targets | copies)
-    crawl = new_crawl(map(web, copies), RECRAWL_INTERVAL=0)
+    web = sim.serve(targets | copies)
+    crawl = sim.crawl(map(web, copies), RECRAWL_INTERVAL=0)
     crawl.run()
     assert duplicates(crawl, web) == sorted(copies)
     web.take_paths()
@@ -100,10 +102,12 @@ def shop(differs=lambda number, query: False):
     return answer
 
 
-def test_learned_rules_skip_copies_persist_and_spare_seeds(serve, new_crawl):
+def test_learned_rules_skip_copies_persist_and_spare_seeds(sim):
     copies = [f"/item?id={n}&ref={ref}" for n in range(100) for ref in ("a", "b", f"c{n}")]
-    web = serve({"/": linking(*copies), "/more": linking("/item?id=500&ref=a", "/other?id=1&ref=a")}, default=shop())
-    crawl = new_crawl([web("/")], CRAWL_DEPTH=1, CANONICAL_DEDUP="learned")
+    web = sim.serve(
+        {"/": linking(*copies), "/more": linking("/item?id=500&ref=a", "/other?id=1&ref=a")}, default=shop()
+    )
+    crawl = sim.crawl([web("/")], CRAWL_DEPTH=1, CANONICAL_DEDUP="learned")
     crawl.run()
     fetched = set(web.take_paths())
     assert {f"/item?id={n}" for n in range(100)} <= fetched
@@ -117,10 +121,10 @@ def test_learned_rules_skip_copies_persist_and_spare_seeds(serve, new_crawl):
     assert set(web.take_paths()) == set(copies) - fetched - {skipped} | {"/item?id=500&ref=a"}
 
 
-def test_one_counter_example_retires_a_rule_and_requeues_what_it_skipped(serve, new_crawl):
+def test_one_counter_example_retires_a_rule_and_requeues_what_it_skipped(sim):
     copies = [f"/item?id={n}&view=full" for n in range(80)]
-    web = serve({"/": linking(*copies)}, default=shop(lambda number, query: number > 5 and "view" in query))
-    crawl = new_crawl([web("/")], CRAWL_DEPTH=1, CANONICAL_DEDUP="learned")
+    web = sim.serve({"/": linking(*copies)}, default=shop(lambda number, query: number > 5 and "view" in query))
+    crawl = sim.crawl([web("/")], CRAWL_DEPTH=1, CANONICAL_DEDUP="learned")
     crawl.run()
     order = [visit.path for visit in web.page_visits if visit.path in copies]
     assert sorted(order) == sorted(copies)

@@ -9,10 +9,10 @@ from support.web import html
 SAME = "<p>" + "The same words are here every night. " * 40
 
 
-def test_the_store_forgets_old_runs_and_the_archive_does_not(serve, new_crawl, tmp_path):
-    web = serve({"/same": html(SAME), "/copy": html(SAME)})
+def test_the_store_forgets_old_runs_and_the_archive_does_not(sim, tmp_path):
+    web = sim.serve({"/same": html(SAME), "/copy": html(SAME)})
     settings = {"RECRAWL_INTERVAL": 0, "STATE_HISTORY_RUNS": 1, "WARC_REVISIT_ANY_URL": True}
-    crawl = new_crawl([web("/same"), web("/copy"), web("/news")], **settings)
+    crawl = sim.crawl([web("/same"), web("/copy"), web("/news")], **settings)
     for run in (1, 2, 3):
         web.pages["/news"] = html("<p>" + f"This is the news of night {run}. " * 50)
         crawl.run()

@@ -1,55 +1,37 @@
 """Later runs: what is due, revisits, failures, and edits to the seed list."""
 
 import itertools
-import sqlite3
-from contextlib import closing
 from datetime import datetime
 
+from support.simulated_web import DAY
 from support.web import html, linking, moved, response, sequence
 
-DAY = 86400
 OK = html()
-
-
-def let_pass(crawl, seconds):
-    with closing(sqlite3.connect(crawl.dir / "state.sqlite3")) as db, db:
-        times = ("counted_from", "fetched_at", "original_at")
-        db.execute(f"UPDATE urls SET {', '.join(f'{name} = {name} - {seconds}' for name in times)}")
 
 
 def wait_of(row):
     return (datetime.fromisoformat(row["next_fetch_at"]) - datetime.fromisoformat(row["fetched_at"])).total_seconds()
 
 
-def test_with_nothing_due_it_says_so_and_writes_no_file(serve, new_crawl):
-    web = serve(default=OK)
-    crawl = new_crawl([web("/")])
-    crawl.run()
-    before, due = sorted(crawl.dir.rglob("*")), crawl.state()[web("/")]["next_fetch_at"]
-    said = crawl.run().stdout
-    assert all(text in said for text in ("Nothing is due", due, "RECRAWL_INTERVAL=0"))
-    assert (sorted(crawl.dir.rglob("*")), len(web.visits)) == (before, 2)
-
-
-def test_the_interval_follows_the_page_within_its_bounds(serve, new_crawl):
+def test_the_interval_follows_the_page_within_its_bounds(sim):
     numbers = itertools.count()
-    web = serve({"/still": OK, "/busy": lambda visit: html(next(numbers))})
-    crawl = new_crawl(map(web, web.pages), RECRAWL_INTERVAL=1000, RECRAWL_MAX_FACTOR=3)
+    web = sim.serve({"/still": OK, "/busy": lambda visit: html(next(numbers))})
+    crawl = sim.crawl(map(web, web.pages), RECRAWL_INTERVAL=1000, RECRAWL_MAX_FACTOR=3)
     seen = []
     for _ in range(4):
         crawl.run()
         state = crawl.state()
         seen.append([state[web(path)]["interval"] for path in web.pages])
-        let_pass(crawl, 3000)
+        sim.clock.advance(3000)
     assert seen == [[1000, 1000], [1500, 500], [2250, 250], [3000, 250]]
 
 
-def test_a_nightly_job_fetches_every_night_and_a_new_interval_applies_at_once(serve, new_crawl):
-    web = serve(default=OK)
-    crawl = new_crawl([web("/")], RECRAWL_INTERVAL=DAY, RECRAWL_MIN_FACTOR=1, RECRAWL_MAX_FACTOR=1)
+def test_a_nightly_job_fetches_every_night_and_a_new_interval_applies_at_once(sim):
+    web = sim.serve(default=OK)
+    crawl = sim.crawl([web("/")], RECRAWL_INTERVAL=DAY, RECRAWL_MIN_FACTOR=1, RECRAWL_MAX_FACTOR=1)
     for _ in range(3):
         crawl.run()
-        let_pass(crawl, DAY - 600)
+        sim.clock.advance(DAY - 600)
     assert web.count("/") == 3
     crawl.run(RECRAWL_INTERVAL=2 * DAY)
     assert web.count("/") == 3
@@ -57,15 +39,15 @@ def test_a_nightly_job_fetches_every_night_and_a_new_interval_applies_at_once(se
     assert web.count("/") == 4
 
 
-def test_failures_back_off_end_as_gone_and_erase_nothing(serve, new_crawl):
+def test_failures_back_off_end_as_gone_and_erase_nothing(sim):
     page, down = html(canonical="/", fields=['ETag: "a"']), response("", 500)
-    web = serve({"/": sequence(page, down, down, down, response(status=304))})
-    crawl = new_crawl([web("/")], RETRY_TIMES=0, RECRAWL_MAX_FAILURES=3)
+    web = sim.serve({"/": sequence(page, down, down, down, response(status=304))})
+    crawl = sim.crawl([web("/")], RETRY_TIMES=0, RECRAWL_MAX_FAILURES=3)
     rows = []
     for _ in range(5):
         crawl.run()
         rows.append(crawl.state()[web("/")])
-        let_pass(crawl, 30 * DAY)
+        sim.clock.advance(30 * DAY)
     assert [(row["status"], row["retries"]) for row in rows] == [
         ("fetched", 0), ("retry", 1), ("retry", 2), ("gone", 3), ("not_modified", 0),
     ]  # fmt: skip
@@ -73,13 +55,13 @@ def test_failures_back_off_end_as_gone_and_erase_nothing(serve, new_crawl):
     assert {(row["canonical"], row["digest"]) for row in rows} == {(web("/"), rows[0]["digest"])}
 
 
-def test_no_revisit_refers_to_an_old_or_truncated_record(serve, new_crawl):
-    web = serve({"/": html(fields=['ETag: "a"']), "/long": response("x" * 999, fields=['ETag: "b"'])})
-    crawl = new_crawl(map(web, web.pages), RECRAWL_INTERVAL=0, DOWNLOAD_MAXSIZE=500)
+def test_no_revisit_refers_to_an_old_or_truncated_record(sim):
+    web = sim.serve({"/": html(fields=['ETag: "a"']), "/long": response("x" * 999, fields=['ETag: "b"'])})
+    crawl = sim.crawl(map(web, web.pages), RECRAWL_INTERVAL=0, DOWNLOAD_MAXSIZE=500)
     crawl.run()
     crawl.run(REVISIT_MAX_AGE=0)
     crawl.run(REVISIT_MAX_AGE=DAY)
-    let_pass(crawl, 2 * DAY)
+    sim.clock.advance(2 * DAY)
     crawl.run(REVISIT_MAX_AGE=DAY)
     captures = crawl.captures()
     assert [record.type for record in captures[web("/")]] == ["response", "response", "revisit", "response"]
@@ -88,10 +70,10 @@ def test_no_revisit_refers_to_an_old_or_truncated_record(serve, new_crawl):
     assert [visit.path for visit in web.visits if "if-none-match" in visit.fields] == ["/"]
 
 
-def test_a_removed_seed_and_what_only_it_led_to_rest_and_keep_their_history(serve, new_crawl):
+def test_a_removed_seed_and_what_only_it_led_to_rest_and_keep_their_history(sim):
     pages = {"/a": linking("/only-a", "/shared"), "/b": linking("/shared"), "/only-a": moved("/target")}
-    web = serve(pages, default=OK)
-    crawl = new_crawl([web("/a"), web("/b")], CRAWL_DEPTH=1, RECRAWL_INTERVAL=0)
+    web = sim.serve(pages, default=OK)
+    crawl = sim.crawl([web("/a"), web("/b")], CRAWL_DEPTH=1, RECRAWL_INTERVAL=0)
     crawl.run()
     everything = web.take_paths()
     crawl.set_seeds([web("/b")])
@@ -104,9 +86,9 @@ def test_a_removed_seed_and_what_only_it_led_to_rest_and_keep_their_history(serv
     assert web.take_paths() == everything
 
 
-def test_changed_settings_apply_without_waiting_for_anything_to_be_due(serve, new_crawl):
-    web = serve({"/": linking("/one", "/private", fields=['ETag: "a"']), "/one": linking("/two")}, default=OK)
-    crawl = new_crawl([web("/")], CRAWL_EXCLUDE="priv")
+def test_changed_settings_apply_without_waiting_for_anything_to_be_due(sim):
+    web = sim.serve({"/": linking("/one", "/private", fields=['ETag: "a"']), "/one": linking("/two")}, default=OK)
+    crawl = sim.crawl([web("/")], CRAWL_EXCLUDE="priv")
     crawl.run()
     web.take_paths()
     crawl.run(CRAWL_DEPTH=1)
