@@ -1,7 +1,7 @@
 """`gaps` and `status` on a made-up store of a million URLs, against `export`, which reads each URL once.
 
-It has 100 sites. Nine pages in ten are at the last depth, and one URL in 20 is blocked. A page has 50 links: 45 that its
-whole site shares, and five to other pages. One page in five also links to a URL that the crawl lacks.
+It has 100 sites. Nine pages in ten are at the last depth, and one URL in 20 is blocked. A page has 50 links: 45 that
+its whole site shares, and five to other pages. One page in five also links to a URL that the crawl lacks.
 """
 
 import random

@@ -19,11 +19,17 @@ SOURCES: list[Callable[[Database, Config], Iterable[Concern]]] = [
     seed_health.concerns,
     survey.concerns,
 ]
+_READ_EVERY_URL = (seed_health.concerns, survey.concerns)
+_LARGE_STORE = 5  # seconds for a pass through it
 
 
-def concerns(db: Database, config: Config) -> list[Concern]:
-    """All that needs attention now. The serious ones come first."""
-    found = [concern for source in SOURCES for concern in source(db, config)]
+def concerns(db: Database, config: Config, quick: bool = False) -> list[Concern]:
+    """All that needs attention now, the serious first. With `quick`, a large store is not read through."""
+    skipped = _READ_EVERY_URL if quick and db.pass_seconds() > _LARGE_STORE else ()
+    found = [concern for source in SOURCES if source not in skipped for concern in source(db, config)]
+    if skipped:
+        sentence = "The store is large, so its seeds and gaps were not examined"
+        found.append(Concern("unexamined", sentence, advice="`report` examines them."))
     return sorted(found, key=lambda concern: not concern.serious)
 
 

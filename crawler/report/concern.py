@@ -12,7 +12,7 @@ class Table(NamedTuple):
     """The cases of a concern, one in each row. A row's first cell names its case, such as a site or a seed."""
 
     columns: Sequence[str]
-    rows: Sequence[Sequence[str | int]]  # the first of them; a cell that is a URL is shown as a link
+    rows: Sequence[Sequence[str | int]]  # the first of them; a cell of URLs, with spaces between, is shown as links
     total: int
 
     @classmethod
@@ -23,8 +23,8 @@ class Table(NamedTuple):
         return cls(columns, first, len(first) + sum(1 for _ in rest))
 
     def examples(self, column: int) -> list[str]:
-        """The first few cells of a column."""
-        return [str(row[column]) for row in self.rows[:_EXAMPLES]]
+        """The first few URLs or sites of a column."""
+        return [each for row in self.rows[:_EXAMPLES] for each in str(row[column]).split()][:_EXAMPLES]
 
 
 class Concern(NamedTuple):

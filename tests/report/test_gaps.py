@@ -7,6 +7,7 @@ from support.crawl import config_of
 from support.crawl_parts import seed, store
 
 from crawler.parse.link import Hint, Kind, Link
+from crawler.report import attention
 from crawler.report.gaps import finder, survey
 from crawler.report.gaps.listing import grouped_text, record, seed_test
 from crawler.store.causes import Cause
@@ -152,3 +153,11 @@ def test_a_count_that_stops_at_its_limit_says_so(site, monkeypatch):
     assert survey.gap_figures(site.store.db, config_of()) == {"by_cause": {"depth": 20}, "complete": True}
     monkeypatch.setattr(survey, "SEARCH_LIMIT", 15)
     assert site.concerns()["gaps-depth"].sentence.startswith("At least 1")
+
+
+def test_a_quick_look_at_a_large_store_says_what_it_left_out(site, monkeypatch):
+    site.add("/down", "retry", http_status=503)
+    site.store.flush(site.store.db)
+    monkeypatch.setattr(site.store.db, "pass_seconds", lambda: 60)
+    for quick, wanted in ((False, "gaps-failed"), (True, "unexamined")):
+        assert [each.key for each in attention.concerns(site.store.db, config_of(), quick)] == [wanted]

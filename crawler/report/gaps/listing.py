@@ -59,7 +59,7 @@ def grouped_text(gaps: Iterable[Gap], notes: GapNotes) -> Iterator[str]:
 
 def _obstacle_lines(name: str, total: int, patterns: Iterator[Any]) -> Iterator[str]:
     obstacle, left = OBSTACLES[name], total
-    yield f"  {obstacle.cause}: {total:,} {obstacle.words}. {obstacle.remedy}"
+    yield f"  {obstacle.cause}, {counted(total, 'URL')}: {obstacle.words}. {obstacle.remedy}"
     for pattern, count, example, found_on, reason in islice(patterns, _PATTERNS_SHOWN):
         left -= count
         yield f"  {count:>9,}  {pattern if count > 1 else example}"

@@ -20,6 +20,7 @@ from crawler.text import counted
 
 # Pages whose links are searched, and gaps that are taken from them. It bounds what a run's end and `status` pay.
 SEARCH_LIMIT = 20_000
+_EXAMPLES = 3
 _MANY = 10  # pages of a site
 _LARGE_SHARE = 0.05  # of a site's archived pages
 _BROKEN = ("failed", "loop", "redirect")
@@ -48,16 +49,21 @@ def survey(db: Database, config: Config) -> Survey | None:
         return None
     with GapNotes.open() as notes:
         finder = Finder(db, config, notes, SEARCH_LIMIT)
-        found = (GapCount(gap.url, gap.obstacle, gap.role, 1) for gap in finder.gaps())
+        found = (
+            GapCount(urls.site_of(gap.url), gap.obstacle, gap.role, 1, frozenset([gap.url])) for gap in finder.gaps()
+        )
         return Survey(_by_site(chain(stored.known_gap_counts(db), found)), finder.complete)
 
 
 def _by_site(counts: Iterable[GapCount]) -> list[GapCount]:
     groups: dict[tuple[str, str, str], GapCount] = {}
     for each in counts:
-        known = groups.get(key := (urls.site_of(each.example), each.obstacle, each.role))
-        groups[key] = GapCount(*known[:3], known.urls + each.urls) if known else each
-    return sorted(groups.values(), key=lambda group: (-group.urls, group.example))
+        if known := groups.get(each[:3]):
+            examples = known.examples | each.examples if len(known.examples) < _EXAMPLES else known.examples
+            groups[each[:3]] = GapCount(*each[:3], known.urls + each.urls, examples)
+        else:
+            groups[each[:3]] = each
+    return sorted(groups.values(), key=lambda group: (-group.urls, group[:3]))
 
 
 def gap_figures(db: Database, config: Config) -> dict[str, Any] | None:
@@ -99,8 +105,8 @@ def concerns(db: Database, config: Config) -> Iterator[Concern]:
 
 def table_of(groups: Iterable[GapCount]) -> Table:
     """A row for each group."""
-    rows = ((urls.site_of(each.example), each.urls, OBSTACLES[each.obstacle].words, each.example) for each in groups)
-    return Table.of(("Site", "URLs", "Why", "Example"), rows)
+    rows = ((each.site, each.urls, OBSTACLES[each.obstacle].words, " ".join(sorted(each.examples))) for each in groups)
+    return Table.of(("Site", "URLs", "Why", "Examples"), rows)
 
 
 def _counted(groups: list[GapCount], noun: str) -> str:
@@ -114,7 +120,7 @@ def _pages_that_matter(db: Database, groups: list[GapCount]) -> list[GapCount]:
             archived[urls.site_of(url)] += count
 
     def matters(group: GapCount) -> bool:
-        many = min(_MANY, _LARGE_SHARE * archived[urls.site_of(group.example)])
+        many = min(_MANY, _LARGE_SHARE * archived[group.site])
         return group.obstacle in _ALWAYS_MATTER or (group.obstacle in _MATTER_IF_MANY and group.urls >= many)
 
     return list(filter(matters, groups))

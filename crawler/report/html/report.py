@@ -81,6 +81,7 @@ def render(db: Database, config: Config) -> str:
         marked=_marked,
         gap_table=table_of,
     )
+    environment.tests["web_addresses"] = re.compile(r"(?:https?://\S++ ?)+").fullmatch
     return environment.get_template("report.html").render(
         _facts(db, config),
         ending=ending,

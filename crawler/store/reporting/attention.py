@@ -20,6 +20,8 @@ class Affected(NamedTuple):
 
 
 class Failure(NamedTuple):
+    """A URL that is failing."""
+
     url: str
     status: str
     reason: str | None
@@ -82,14 +84,21 @@ def failures(db: Database, limit: int) -> list[Failure]:
 
 
 def seed_count(db: Database) -> int:
+    """How many seeds the crawl has."""
     return int(db.value(f"SELECT COUNT(*) FROM urls WHERE {in_crawl(db)} AND kind = {Kind.SEED.value}"))
 
 
 def seeds_without_a_page(db: Database) -> Iterator[Row]:
     """Those that failed, redirect or were cut short. The one whose whole page is the most recent comes first."""
     suspect = literals([Status.RETRY, Status.GONE, Status.BLOCKED, Status.REDIRECT])
+    # Most seeds that redirect reach a page in one hop, and this spares the caller a question for each of them.
+    reached = (
+        f"SELECT DISTINCT url AS target FROM urls WHERE kind = {Kind.REDIRECT.value}"
+        f" AND status IN ({literals(GOOD)}) AND truncated IS NULL"
+    )
     sql = (
-        f"{SELECT_URLS} WHERE {in_crawl(db)} AND kind IN ({Kind.SEED.value}, {Kind.FALLBACK.value}) AND {STANDS}"
+        f"{SELECT_URLS} LEFT JOIN ({reached}) AS reached ON target = redirect_to AND status = '{Status.REDIRECT}'"
+        f" WHERE target IS NULL AND {in_crawl(db)} AND kind IN ({Kind.SEED.value}, {Kind.FALLBACK.value}) AND {STANDS}"
         f" AND (status IN ({suspect}) OR truncated IS NOT NULL) ORDER BY COALESCE(original_at, 0) DESC, url"
     )
     return map(row_of, db.stream(sql))

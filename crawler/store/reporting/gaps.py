@@ -5,19 +5,15 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawler.parse import urls
-from crawler.parse.link import Hint, Kind
+from crawler.parse.link import Kind
 from crawler.store.causes import Cause
 from crawler.store.database import Database, marks
-from crawler.store.reporting.overview import STANDS, in_crawl
+from crawler.store.reporting.overview import IS_REQUISITE, IS_SEED, STANDS, in_crawl
 from crawler.store.rows import Status
 from crawler.store.store import RENDERED, pages
 
 _PAGES_AT_ONCE = 100
-_IS_REQUISITE = f"kind = {Kind.REQUISITE.value} OR hint BETWEEN {Hint.IMAGE.value} AND {Hint.OTHER.value}"
-_ROLE = (
-    f"CASE WHEN kind IN ({Kind.SEED.value}, {Kind.FALLBACK.value}) OR for_seed = 1 THEN 'seed'"
-    f" WHEN {_IS_REQUISITE} THEN 'requisite' ELSE 'page' END"
-)
+_ROLE = f"CASE WHEN {IS_SEED} THEN 'seed' WHEN {IS_REQUISITE} THEN 'requisite' ELSE 'page' END"
 _CHALLENGED = "SELECT origin FROM urls WHERE challenge IS NOT NULL AND url LIKE '%/robots.txt'"
 # The names are those of `report/gaps/obstacles.py`.
 _OBSTACLE = f"""CASE
@@ -44,12 +40,13 @@ class Gap(NamedTuple):
 
 
 class GapCount(NamedTuple):
-    """How many URLs of one origin and role the same obstacle keeps out."""
+    """How many URLs of one site and role the same obstacle keeps out."""
 
-    example: str
+    site: str
     obstacle: str
     role: str
     urls: int
+    examples: frozenset[str]
 
 
 class Source(NamedTuple):
@@ -80,9 +77,12 @@ def known_gaps(db: Database) -> Iterator[Gap]:
 
 
 def known_gap_counts(db: Database) -> Iterator[GapCount]:
-    """The same URLs, counted."""
-    sql = f"SELECT MIN(url), {_OBSTACLE}, {_ROLE}, COUNT(*) FROM urls WHERE {_lacking(db)} GROUP BY origin, 2, 3"
-    return map(GapCount._make, db.stream(sql))
+    """The same URLs, counted for each origin."""
+    columns = f"{_OBSTACLE}, {_ROLE}, COUNT(*), MIN(url), MAX(url)"
+    for obstacle, role, count, *ends in db.stream(
+        f"SELECT {columns} FROM urls WHERE {_lacking(db)} GROUP BY origin, 1, 2"
+    ):
+        yield GapCount(urls.site_of(ends[0]), obstacle, role, count, frozenset(ends))
 
 
 def redirects(db: Database) -> Iterator[tuple[str, str | None, str, str]]:
@@ -138,5 +138,5 @@ def unknown(db: Database, wanted: list[str]) -> set[str]:
 
 def archived_by_origin(db: Database) -> Iterator[tuple[str, int]]:
     """A URL of each origin, and how many of its pages the archive has."""
-    wanted = f"original IS NOT NULL AND NOT ({_IS_REQUISITE}) AND {in_crawl(db)}"
+    wanted = f"original IS NOT NULL AND NOT ({IS_REQUISITE}) AND {in_crawl(db)}"
     return db.stream(f"SELECT MIN(url), COUNT(*) FROM urls WHERE {wanted} GROUP BY origin")

@@ -16,6 +16,9 @@ from crawler.store.store import SELECT_RULES, read_meta
 # The https form of a seed with no scheme is no failure while its http form stands in for it.
 STANDS = f"(bare <> {FELL_BACK} OR fetched_at IS NOT NULL)"
 FAILING = f"status IN ('{Status.RETRY}', '{Status.GONE}') AND {STANDS}"
+IS_SEED = f"kind IN ({Kind.SEED.value}, {Kind.FALLBACK.value}) OR for_seed = 1"
+# Where a requisite redirects, the target is a requisite too, and only its hint says so.
+IS_REQUISITE = f"kind = {Kind.REQUISITE.value} OR hint BETWEEN {Hint.IMAGE.value} AND {Hint.OTHER.value}"
 _SKIPPED = (Cause.MACHINERY, Cause.REPEATS)
 _RESTING = ("counted_from", "wait", "epoch", "status", "kind")  # as the index urls_resting begins
 
