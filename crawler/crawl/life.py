@@ -93,6 +93,8 @@ def apply(row: Row, event: Event, reason: str | None, max_failures: int = 0) -> 
     if event is Event.DIFFERS and not row.last.fetched_at:  # a learned rule had skipped it
         status = Status.UNFETCHED
     row.status, row.reason = status.value, reason
+    if status is not Status.BLOCKED:
+        row.cause = None
     return step.due and status is not Status.GONE
 
 

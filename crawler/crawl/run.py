@@ -36,6 +36,7 @@ from crawler.fetch.network import Network
 from crawler.parse import urls
 from crawler.parse.http.statuses import is_worth_retrying
 from crawler.parse.link import Hint, Kind, Link
+from crawler.store.causes import Cause
 from crawler.store.crawling import queue
 from crawler.store.crawling.due import Due
 from crawler.store.rows import LivePart, Row, Status
@@ -186,7 +187,7 @@ class Run:
         if (rules := self._robots.rules_for(host, config)) is None:
             return None
         if not (allowed := rules.allows(task.row.url)):
-            self.settle(task, Event.FORBIDDEN, "forbidden by robots.txt")
+            self._block(task, Cause.ROBOTS, "forbidden by robots.txt")
         return allowed
 
     def give_up(self, task: Task, host: Host) -> None:
@@ -202,9 +203,13 @@ class Run:
 
     def _refuse_address(self, task: Task, refusal: Refused) -> None:
         self._robots.failed(task, f"robots.txt cannot be fetched: {refusal}")
-        self.settle(
-            task, Event.FORBIDDEN if urls.is_address(urls.host_of(task.row.url)) else Event.BAD_ADDRESS, str(refusal)
-        )
+        event = Event.FORBIDDEN if urls.is_address(urls.host_of(task.row.url)) else Event.BAD_ADDRESS
+        self._block(task, Cause.ADDRESS, str(refusal), event)
+
+    def _block(self, task: Task, cause: Cause, reason: str, event: Event = Event.FORBIDDEN) -> None:
+        if not task.extra:
+            task.row.cause = cause.value
+        self.settle(task, event, reason)
 
     # The fetch.
 
@@ -352,7 +357,7 @@ class Run:
             self._robots.failed(task, f"robots.txt cannot be fetched: {reason}")
             if task.capture and task.capture.redirect_to and not task.extra and self._config.redirect_enabled:
                 self.link_follower.offer(task.row, [Link(Kind.REDIRECT, task.capture.redirect_to)])
-            self.settle(task, Event.FORBIDDEN, f"not archived: {reason}")
+            self._block(task, Cause.COMPONENT, f"not archived: {reason}")
 
     def ask_again(self, task: Task) -> None:
         """Has the task sent again at its host's pace, since a component wants another answer."""

@@ -27,7 +27,7 @@ def status(db: Database, config: Config) -> dict[str, Any]:
         "runs": runs,
         "errors": failed_exits(config, runs),
         **overview.census(db, time.time()),
-        "attention": list(map(attention.record, attention.concerns(db, config))),
+        "attention": list(map(attention.record, attention.concerns(db, config, quick=True))),
         "shrinkage": shrinkage(db),
         "archive": overview.archive(db),
         "worst_hosts": overview.worst_hosts(db, _HOSTS),

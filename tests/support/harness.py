@@ -59,7 +59,7 @@ class SimulatedCrawl(QuickCrawl):
         if not runs:
             return None
         with closing(connect(config_of(**values), writing=False)) as db:
-            return run_summary(db, max(runs))
+            return run_summary(db, config_of(**values), max(runs))
 
 
 class _Command:

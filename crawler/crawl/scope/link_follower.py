@@ -70,9 +70,8 @@ class LinkFollower:
 
     def require(self, page: Row, link: Link) -> Row:
         """A browser asks for a URL of this shard, whatever the settings say of requisites."""
-        own = page.reach
-        found = Reach(own.epoch, link.kind.value, page.key, own.root or page.key, own.depth, own.scope)
-        found.base_interval, found.detours, found.hint = own.base_interval, own.detours + 1, link.hint.value
+        found = reach.inherit(page, link, self._config)
+        found.detours += 1
         row = self._store.get_or_create([link.url])[link.url]
         self._spread(self._admit(page, [(link, found)]))
         return row
