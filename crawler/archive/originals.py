@@ -19,6 +19,7 @@ from crawler.parse.http.codings import decode_start
 from crawler.parse.http.statuses import is_temporary
 from crawler.store.crawling import files
 from crawler.store.crawling.queue import CLOCK_SKEW
+from crawler.store.reporting import url_details
 from crawler.store.rows import Row
 from crawler.store.store import Store
 from crawler.warc.records import Original
@@ -103,6 +104,16 @@ class Originals:
                 return None
 
         return read
+
+    def rendered_words(self, row: Row) -> str | None:
+        """The text of the URL's latest conversion record, or None if that cannot be had."""
+        try:
+            for file, rendering in url_details.renderings(self._store.db, row.key)[:1]:
+                with self._storage.record(file, rendering) as stored:
+                    return b"".join(stored.block).decode(errors="replace")
+        except CrawlError as error:  # old files may have been moved away
+            logger.debug("cannot compare %s: %s", row.url, error)
+        return None
 
     def answer(self, row: Row) -> Capture | None:
         """The URL's latest capture, to be given in place of a fetch. Raises CrawlError.

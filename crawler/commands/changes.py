@@ -5,21 +5,23 @@ import json
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing
-from typing import Any
 
-from crawler.archive.storage.storage import Storage
 from crawler.cli import BaseCommand, host_argument, no_arguments, reading, time_argument
 from crawler.config import Config
 from crawler.errors import CrawlError
-from crawler.report.changes import changes_text, passages, record
+from crawler.report.changes import Differences, Group, changes_text, record
+from crawler.report.feed import atom
 from crawler.store.database import Database
-from crawler.store.reporting.changes import PageChange, listed
+from crawler.store.reporting import summaries
+from crawler.store.reporting.changes import PageChange, crawl_began, listed
 from crawler.text import iso_seconds
 
 
 class Command(BaseCommand):
+    """Lists changes as text, as JSON lines or as a feed."""
+
     def syntax(self) -> str:
-        return "[--since TIME] [--host HOST] [--diff] [--format text|jsonl] [options]"
+        return "[--since TIME] [--host HOST] [--diff] [--all] [--format text|jsonl|atom] [options]"
 
     def short_desc(self) -> str:
         return "List the pages that were new, changed or gone"
@@ -32,26 +34,48 @@ class Command(BaseCommand):
         )
         add("--host", type=host_argument, help="this host and its subdomains")
         add("--diff", action="store_true", help="add the words that differ in each changed page")
-        add("--format", choices=["text", "jsonl"], default="text", help="default: text")
+        add("--all", action="store_true", help="add minor changes: in menus, sidebars, footers and scripts")
+        add("--format", choices=["text", "jsonl", "atom"], default="text", help="default: text")
 
     def execute(self, args: list[str], opts: argparse.Namespace) -> int:
         no_arguments(args)
         config = Config.from_settings(self.settings)
-        when = "in the latest run" if opts.since is None else f"since {iso_seconds(opts.since)}"
-        nothing = f"No page{f' on {opts.host}' if opts.host else ''} was new, changed or gone {when}."
         # The query must end before the store closes, also when the output breaks off.
-        with reading(config) as db, closing(listed(db, opts.since, opts.host)) as found:
-            records = self._with_diffs(db, config, found) if opts.diff else map(record, found)
-            lines = map(json.dumps, records) if opts.format == "jsonl" else changes_text(records, nothing)
-            sys.stdout.writelines(f"{line}\n" for line in lines)
+        with reading(config) as db, closing(listed(db, opts.since, opts.host, opts.all)) as found:
+            self._differences = Differences(db, config)
+            if opts.format == "atom":
+                sys.stdout.buffer.writelines(f"{line}\n".encode() for line in self._feed(db, config, found, opts))
+            else:
+                lines = self._records(found, opts) if opts.format == "jsonl" else self._text(found, opts)
+                sys.stdout.writelines(f"{line}\n" for line in lines)
         return self.exitcode
 
-    def _with_diffs(self, db: Database, config: Config, found: Iterable[PageChange]) -> Iterator[dict[str, Any]]:
-        storage = Storage(config)
+    def _records(self, found: Iterable[PageChange], opts: argparse.Namespace) -> Iterator[str]:
         for change in found:
-            try:
-                diff = passages(db, config, storage, change)
-            except CrawlError as error:  # one missing file must not cost the rest of the list
-                self.complain(error)
-                self.exitcode, diff = error.status, None
-            yield record(change) | {"diff": diff}
+            yield json.dumps(record(change) | ({"diff": self._diff(Group([change], 1))} if opts.diff else {}))
+
+    def _text(self, found: Iterable[PageChange], opts: argparse.Namespace) -> Iterator[str]:
+        when = "in the latest run" if opts.since is None else f"since {iso_seconds(opts.since)}"
+        nothing = f"No page{f' on {opts.host}' if opts.host else ''} was new, changed or gone {when}."
+        return changes_text(found, nothing, self._details, opts.diff)
+
+    def _feed(
+        self, db: Database, config: Config, found: Iterable[PageChange], opts: argparse.Namespace
+    ) -> Iterator[str]:
+        updated = max((run.ended_at or run.started_at for run in summaries.latest_runs(db, 1)), default=0)
+        identity = f"{crawl_began(db):.3f} {opts.host} {opts.all}"
+        name = opts.host or config.warc_prefix
+        return atom(name, identity, updated, found, lambda change: self._details(Group([change], 1)))
+
+    def _details(self, group: Group) -> list[str]:
+        remark = self._differences.remark(group.pages[0])
+        return [remark] if remark else self._diff(group) or []
+
+    def _diff(self, group: Group) -> list[str] | None:
+        try:
+            passages = self._differences.shared_by(group)
+        except CrawlError as error:  # One missing file must not cost the rest of the list.
+            self.complain(error)
+            self.exitcode = error.status
+            return None
+        return None if passages is None else list(map(str, passages))

@@ -1,45 +1,104 @@
-"""The pages that were new, changed or gone, as records and as text."""
+"""The pages that were new, changed or gone, and those with minor changes, as records and as text."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from itertools import groupby
+from typing import Any, NamedTuple
 
 from crawler.archive.storage.storage import Storage
 from crawler.config import Config
+from crawler.parse.content.diff import Passage
 from crawler.report.history import History
 from crawler.store.database import Database
 from crawler.store.reporting.changes import PageChange
 from crawler.store.store import Store
 from crawler.text import iso_seconds, printable
 
-KINDS = ("new", "changed", "gone")
+KINDS = ("new", "changed", "gone", "minor")
+_MANY = 3  # pages that share a difference
+_NAMED = 10  # of them
+
+
+class Group(NamedTuple):
+    """One page's change, or one difference that many pages share."""
+
+    pages: list[PageChange]  # the first few
+    total: int
+
+
+class Differences:
+    """Says what differs in changed pages, from the archive."""
+
+    def __init__(self, db: Database, config: Config) -> None:
+        self._db = db
+        self._config = config
+        self._storage = Storage(config)
+
+    def of(self, change: PageChange) -> list[Passage] | None:
+        """None for a page that is withheld or gone, or new for the first time. Raises CrawlError."""
+        if change.change == "gone" or self._config.withholds(change.url):
+            return None
+        row = Store(self._db).by_key(change.key)
+        if row is None or (change.change == "new" and not row.page.content):
+            return None
+        passages = History(self._db, self._config, self._storage, row).change_in(change.run, change.change)
+        return passages or None
+
+    def shared_by(self, group: Group) -> list[Passage] | None:
+        """Those of the first page that may be shown. Raises CrawlError."""
+        return next(filter(None, map(self.of, group.pages)), None)
+
+    def remark(self, change: PageChange) -> str:
+        """Why a page is gone, as long as it still is."""
+        row = Store(self._db).by_key(change.key) if change.change == "gone" else None
+        if row is None or not row.page.lost:
+            return ""
+        return f"it redirects to {row.last.redirect_to}" if row.last.redirect_to else row.reason or ""
 
 
 def record(change: PageChange) -> dict[str, Any]:
-    """docs/formats.md lists the keys."""
+    """A change as data. docs/formats.md lists the keys."""
     return {"url": change.url, "run": change.run, "at": iso_seconds(change.at), "change": change.change}
 
 
-def passages(db: Database, config: Config, storage: Storage, change: PageChange) -> list[str] | None:
-    """What differs in a changed page. None for a page that is new, gone or withheld. Raises CrawlError."""
-    row = Store(db).by_key(change.key)
-    if row is None or change.change != "changed" or config.withholds(row.url):
-        return None
-    return History(db, config, storage, row).change_in(change.run).passages
+def grouped(changes: Iterable[PageChange]) -> Iterator[Group]:
+    """Changes of one kind, with the differences that many pages share first."""
+    by_difference: dict[object, Group] = {}
+    for change in changes:
+        key = (change.run, change.key if change.difference is None else change.difference)
+        pages, total = by_difference.get(key) or ([], 0)
+        by_difference[key] = Group([*pages, change][:_NAMED], total + 1)
+    yield from sorted((each for each in by_difference.values() if each.total >= _MANY), key=lambda each: -each.total)
+    alone = (page for each in by_difference.values() if each.total < _MANY for page in each.pages)
+    yield from (Group([page], 1) for page in sorted(alone, key=lambda page: (-page.run, page.url)))
 
 
 def counts_text(counts: dict[str, int]) -> str:
+    """Such as "new 2, changed 1"."""
     return ", ".join(f"{kind} {counts[kind]:,}" for kind in KINDS if counts.get(kind))
 
 
-def changes_text(records: Iterable[dict[str, Any]], nothing: str) -> Iterator[str]:
-    """Lines. `nothing` is said if there are no records."""
-    run, counts = None, Counter[str]()
-    for each in records:
-        if each["run"] != run:
-            run = each["run"]
-            yield f"Run {run}"
-        counts[each["change"]] += 1
-        yield f"  {each['change']:<7}  {each['at']}  {printable(each['url'])}"
-        yield from (f"      {printable(passage)}" for passage in each.get("diff") or ())
+def changes_text(
+    changes: Iterable[PageChange], nothing: str, details: Callable[[Group], list[str]], with_diffs: bool
+) -> Iterator[str]:
+    """The list for a terminal. `details` gives the lines under a group, and `nothing` is said if there is no change."""
+    counts = Counter[str]()
+    for run, of_run in groupby(changes, lambda change: change.run):
+        yield f"Run {run}"
+        for kind, of_kind in groupby(of_run, lambda change: change.change):
+            is_folded = kind == "minor" or (kind == "changed" and with_diffs)
+            for group in grouped(of_kind) if is_folded else (Group([change], 1) for change in of_kind):
+                counts[kind] += group.total
+                yield from _group_text(group, details(group) if with_diffs or group.total > 1 else [])
     yield f"In all: {counts_text(counts)}." if counts else nothing
+
+
+def _group_text(group: Group, details: list[str]) -> Iterator[str]:
+    first = group.pages[0]
+    subject = printable(first.url) if group.total == 1 else f"{group.total:,} pages with the same difference"
+    yield f"  {first.change:<7}  {iso_seconds(first.at)}  {subject}"
+    yield from (f"      {printable(line)}" for line in details)
+    if group.total > 1:
+        yield from (f"        on {printable(page.url)}" for page in group.pages)
+    if more := group.total - len(group.pages):
+        yield f"        and {more:,} more, which --format jsonl lists"

@@ -7,8 +7,11 @@ from typing import NamedTuple
 from crawler.archive.storage.storage import Storage
 from crawler.config import Config
 from crawler.errors import CrawlError
-from crawler.parse.content.content import content_hash, content_lines, text_hash
-from crawler.parse.content.diff import word_diff
+from crawler.parse.content.content import Content, content_of, text_content
+from crawler.parse.content.diff import Passage, data_diff, line_diff
+from crawler.parse.content.fingerprint import Fingerprint, judge
+from crawler.parse.content.page_text import FEW_CHARACTERS
+from crawler.parse.content.stand_ins import StandIn
 from crawler.parse.html.page import Document
 from crawler.parse.http.codings import Undecodable, decode, decode_start
 from crawler.parse.http.false_pages import challenge_of, fragment_of
@@ -21,14 +24,10 @@ from crawler.text import iso_seconds, parse_iso
 from crawler.warc.reader import Record
 
 _CHALLENGE_BYTES = 32 * 1024
-_TEXT_TYPES = ("json", "xml", "javascript")  # beside text/*, by how their names end
-
-
-class Words(NamedTuple):
-    """Content in the form in which it is compared."""
-
-    identity: bytes | str  # equal for equal content
-    lines: list[str] | None  # None for a picture, a PDF or the like
+_NO_WORDS = Passage("(The bytes differ. This type of file has no words to compare.)")
+_OTHER_BYTES = Passage("(The bytes differ, but the words that could be read do not.)")
+_OTHER_RULES = Passage("(Nothing differs under the rules that this command was given.)")
+_NO_EARLIER = Passage("(The earlier capture is no longer listed.)")
 
 
 class Version(NamedTuple):
@@ -36,26 +35,31 @@ class Version(NamedTuple):
 
     run: int
     at: float
-    served: Words
-    rendered: Words | None
+    served: Content
+    rendered: Content | None
 
 
 class Comparison(NamedTuple):
+    """Two versions, and what differs in their content."""
+
     earlier: Version
     later: Version
     passages: list[str]  # empty if the content is the same
 
 
 class History:
+    """One URL's captures, read under the content rules of the given settings."""
+
     def __init__(self, db: Database, config: Config, storage: Storage, row: Row) -> None:
         """Raises CrawlError if the URL's content may not be handed out, or there is none."""
         if config.withholds(row.url):
             raise CrawlError(f"the content of {row.url} is withheld (WITHHOLD)")
         self._store, self._storage, self._row = Store(db), storage, row
         self._limit = config.parse_max_size
+        self._rules = config.at(row.url).content_rules
         self._captures = [pointer for file, pointer in url_details.captures(db, row.key) if file.state != "lost"]
         self._renderings = [each for each in url_details.renderings(db, row.key) if each[0].state != "lost"]
-        self._last_read: tuple[str, Words | None] = "", None  # a revisit reads as its original did
+        self._last_read: tuple[str, Content | None] = "", None  # a revisit reads as its original did
         if not self._captures:
             raise CrawlError(f"{row.url} has no capture: {row.reason or 'it is waiting for its turn'}")
 
@@ -86,24 +90,48 @@ class History:
 
     def compare(self, since: float | None = None, at: float | None = None) -> Comparison:
         """The last whole page up to `at` against the last up to `since`, or else the last whose content differed."""
-        return self._compare(self._until(at), since)
-
-    def change_in(self, run: int) -> Comparison:
-        return self._compare([pointer for pointer in self._captures if pointer.run <= run], None)
-
-    def _compare(self, captures: list[Pointer], since: float | None) -> Comparison:
-        versions = self._versions(captures)
+        versions = self._versions(self._until(at))
         if (later := next(versions, None)) is None:
             raise CrawlError(f"{self._row.url} has no capture of a whole page to compare")
         if since is not None:
             if (earlier := next(self._versions(self._until(since)), None)) is None:
                 raise CrawlError(f"{self._row.url} has no capture of a whole page up to {iso_seconds(since)}")
-            return Comparison(earlier, later, _passages(earlier, later))
+            return Comparison(earlier, later, list(map(str, _passages(earlier, later))))
         earlier = later
-        for earlier in versions:
+        for earlier in self._without_stand_ins(versions, later):
             if passages := _passages(earlier, later):
-                return Comparison(earlier, later, passages)
+                return Comparison(earlier, later, list(map(str, passages)))
         return Comparison(earlier, later, [])
+
+    def change_in(self, run: int, kind: str) -> list[Passage]:
+        """What differs between the page of that run and the one before. Nothing for one that came back as it was."""
+        versions = self._versions([pointer for pointer in self._captures if pointer.run <= run])
+        if (later := next(versions, None)) is None:
+            raise CrawlError(f"{self._row.url} has no capture of a whole page to compare")
+        versions = self._without_stand_ins((each for each in versions if each.run < later.run), later)
+        if (earlier := next(versions, None)) is None:
+            return [] if kind == "new" else [_NO_EARLIER]
+        if later.rendered and not earlier.rendered:  # The rendering of that night may have failed.
+            earlier = next((each for each in versions if each.rendered), earlier)
+        passages = [] if kind == "minor" else _passages(earlier, later)
+        if passages or kind == "new":
+            return passages
+        return list(line_diff(earlier.served.rest, later.served.rest)) or _passages(earlier, later) or [_OTHER_RULES]
+
+    def _without_stand_ins(self, versions: Iterator[Version], later: Version) -> Iterator[Version]:
+        """A page that has come back is compared with what it was, and not with what stood in its place meanwhile."""
+        for version in versions:
+            if version.served.looks in (StandIn.NONE, later.served.looks):
+                yield version
+                continue
+            older = next((each for each in versions if not each.served.looks), None)
+            if older is None or not self._is_lost(older.served, version.served):
+                yield version
+            if older:
+                yield older
+
+    def _is_lost(self, before: Content, now: Content) -> bool:
+        return bool(judge(Fingerprint.of(before, self._rules), Fingerprint.of(now, self._rules), now).lost)
 
     def _until(self, moment: float | None) -> list[Pointer]:
         if found := [pointer for pointer in self._captures if moment is None or pointer.at <= moment]:
@@ -121,25 +149,22 @@ class History:
                 rendered = self._rendered(pointer, parse_iso(record.fields["warc-date"]))
                 yield Version(pointer.run, pointer.at, served, rendered)
 
-    def _served(self, record: Record) -> Words | None:
+    def _served(self, record: Record) -> Content | None:
         head, payload, flaw = _read(record)
         if head is None or flaw:
             return None
         content = decode_start(payload, head.codings, self._limit + 1)
         document = Document(self._row.url, head, content[: self._limit], len(content) <= self._limit)
-        media = head.media_type or ""
-        has_words = document.page or media.startswith("text/") or media.endswith(_TEXT_TYPES)
-        identity = content_hash(document) or record.fields["warc-payload-digest"]
-        return Words(identity, content_lines(document) if has_words else None)
+        return content_of(document, self._rules) or Content(record.fields["warc-payload-digest"].encode())
 
-    def _rendered(self, pointer: Pointer, payload_at: float) -> Words | None:
+    def _rendered(self, pointer: Pointer, payload_at: float) -> Content | None:
         """What a browser showed in that run. For a revisit that was not rendered, what it last showed."""
         for file, rendering in self._renderings:
             of_payload = pointer.revisit and rendering.run < pointer.run and rendering.at >= payload_at - 0.001
             if rendering.run == pointer.run or of_payload:
                 with self._storage.record(file, rendering) as record:
                     text = b"".join(record.block).decode("utf-8", "replace")
-                return Words(text_hash(text), text.splitlines())
+                return text_content(text, self._rules)
         return None
 
 
@@ -162,13 +187,23 @@ def _read(record: Record) -> tuple[Head | None, Iterator[bytes], str | None]:
     return head, payload, None if whole else f"an HTTP {head.status}"
 
 
-def _passages(earlier: Version, later: Version) -> list[str]:
+def _passages(earlier: Version, later: Version) -> list[Passage]:
     """Rendered words are compared only with rendered words: against a shell, every one of them would be new."""
-    old, new = earlier.served, later.served
     if earlier.rendered and later.rendered:
-        old, new = earlier.rendered, later.rendered
-    if old.identity == new.identity:
+        passages = _differences(earlier.rendered, later.rendered)
+        if passages or sum(map(len, later.served.words)) < FEW_CHARACTERS:
+            return passages
+    return _differences(earlier.served, later.served)
+
+
+def _differences(old: Content, new: Content) -> list[Passage]:
+    if old.hash == new.hash:
         return []
+    if old.data and new.data:
+        try:
+            return list(data_diff(old.data[0], new.data[0])) or [_OTHER_BYTES]
+        except RecursionError:
+            return [_OTHER_BYTES]
     if old.lines is None or new.lines is None:
-        return ["(The bytes differ. This type of file has no words to compare.)"]
-    return list(word_diff(old.lines, new.lines)) or ["(The bytes differ, but the words that could be read do not.)"]
+        return [_NO_WORDS]
+    return list(line_diff(old.lines, new.lines)) or [_OTHER_BYTES]

@@ -3,8 +3,9 @@
 import random
 
 import pytest
+from support.pdfs import pdf
 
-from crawler.parse.content.content import content_hash, content_lines, difference, is_shell, text_hash
+from crawler.parse.content.content import content_hash, content_of, difference, is_shell, text_hash
 from crawler.parse.html.page import Document
 from crawler.parse.http.head import parse_head
 
@@ -56,6 +57,16 @@ def test_tokens_are_no_change(template, story):
         ("Mon Mar 3 09:15:07 UTC 2025", "Tue Mar 4 10:00:41 UTC 2025"),
         ("Posted 5 minutes ago", "Posted a day ago"),
         ("vor 3 Stunden", "vor 2 Tagen"),
+        ("Pubblicato 3 ore fa", "Pubblicato un'ora fa"),
+        ("3 часа назад", "вчера"),
+        ("3時間前", "12分前"),
+        ("Gepost 5 minuten geleden door Jan", "Gepost 2 dagen geleden door Jan"),
+        ("Il y a une heure", "Il y a 23 heures"),
+        ("5 dakika önce", "1 gün önce"),
+        ("قبل 3 ساعات", "قبل 5 دقائق"),
+        ("about 2 hours, 5 minutes ago", "yesterday"),
+        ("Cases", "Ca\xadses\u200b"),
+        ("Caf\xe9", "Cafe\u0301"),
         ("Build 4811", "Build 4812"),
         ("build: 2.4.1-a", "build: 2.4.2-b"),
         ("Request ID: 81723", "Request ID: 99120"),
@@ -81,6 +92,15 @@ def test_clocks_and_build_numbers_are_no_change(one, other):
         ("The hall was built on {}", "3 May 1920", "3 May 1921"),
         ("We will build {} homes", "200", "300"),
         ("Payments are processed in {} seconds", "30", "60"),
+        ("Bidding closes {} 14:32:07", "2026-03-01", "2026-04-15"),
+        ("Decision rendered on {}", "3 March 2025", "4 March 2025"),
+        ("Notice served on {}, 10:00", "3 March 2025", "4 March 2025"),
+        ("Download build {}", "4811", "4812"),
+        ("Build {} mends the crash", "4811", "4812"),
+        ("© 2025 Acme. Version {} is out", "2.4.1", "2.4.2"),
+        ("Waiting time: {} min.", "22", "45"),
+        ("Delivery in {} days", "3", "5"),
+        ("{}日前までに予約", "3", "5"),
         ("Winner: {}", "2:03:41", "2:03:38"),
         ("Account {}", "DE89370400440532013000", "DE89370400440532013001"),
         ("Card {}", "4000123412341234", "4000123412341235"),
@@ -116,6 +136,16 @@ def test_one_word_or_number_is_a_change(template, one, other):
         '<img src="data:image/png;base64,{}">',
         '<div style="background: url(/{}.png)"></div>',
         '<iframe src="https://video.example/embed/{}"></iframe>',
+        '<a href="/{}.pdf">Current order</a>',
+        '<a href="mailto:{}@example.org">Write</a>',
+        '<header><nav><a href="/">Home</a></nav><div role="alert">{}</div></header>',
+        '<footer><p class="service-status">{}</p></footer>',
+        '<div class="navbar-top"><p class="emergency">{}</p></div>',
+        "<p>Closed for {}</p><main>" + STORY * 2 + "</main>",
+        '<p>Payments <i class="icon" title="{}"></i></p>',
+        '<div role="img" aria-label="{}"></div>',
+        "<svg><title>{}</title></svg>",
+        '<iframe srcdoc="<p>{}</p>"></iframe>',
         "<nav>never closed" + STORY * 6 + "{}",
     ],
 )
@@ -137,10 +167,58 @@ def test_where_content_may_stand(template):
         '<span style="display: none">{}</span>',
         '<script>show("{}")</script>',
         '<p class="{}">text</p>',
+        '<div class="footer-v2">{}</div>',
+        '<div id="cookie-law-info" role="alertdialog"><p>{}</p></div>',
+        '<div><a href="/x">{}</a></div><main>' + STORY * 2 + "</main>",
+        '<img src="https://{}.cdn.example/a.jpg">',
+        '<a href="/order.pdf?utm_source={0}#{0}">Current order</a>',
     ],
 )
 def test_the_frame_and_markup_are_no_change(template):
     assert not changes(template, "apples", "pears")
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("<p>Concert on 5 May</p>", "<p><del>Concert on 5 May</del></p>"),
+        ("<p><s>Concert</s> on 5 May</p>", "<p><s>Concert on 5 May</s></p>"),
+        ("<li>Concert</li>", '<li style="text-decoration: line-through">Concert</li>'),
+        ('<div class="d-none"><p>Applications are closed.</p></div>', "<div><p>Applications are closed.</p></div>"),
+        ("<dl><dt>Closes<dd>2026-03-01 14:32:07</dl>", "<dl><dt>Closes<dd>2026-04-15 14:32:07</dl>"),
+        ("<time datetime=2026-05-05>5 May</time>", "<time datetime=2026-05-06>6 May</time>"),
+        (f'<a href="/get?id={ONE}">Order</a>', f'<a href="/get?id={TWO}">Order</a>'),
+        ('<a href="/story?sid=17">News</a>', '<a href="/story?sid=18">News</a>'),
+    ],
+)
+def test_the_same_words_may_say_something_else(one, other):
+    assert changes("{}", one, other)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [
+        ("<span class=age-mins title='2026-01-01 10:00:00'>22 min.</span>", "<span class=age-hours>3 hours</span>"),
+        ("<time>5 Min.</time>", "<time>ieri</time>"),
+        (f'<a href="/a?x=1&sid={ONE}&y=2">A</a>', f'<a href="http://www.example.org/a/?y=2&x=1&sid={TWO}">A</a>'),
+        (
+            f'<a href="https://filter.example/?url=https%3A%2F%2Fa.example%2Fb&data={ONE}%7C1">B</a>',
+            f'<a href="https://filter.example/?url=https%3A%2F%2Fa.example%2Fb&data={TWO}%7C2">B</a>',
+        ),
+    ],
+)
+def test_other_markup_may_say_the_same(one, other):
+    assert not changes("{}", one, other)
+
+
+def test_json_is_its_values_and_a_pdf_its_words():
+    one, other, edited = ('{"a": 1, "b": [2, 3]}', '{"b":[2,3],\n"a":1}', '{"a": 1, "b": [3, 2]}')
+    hashes = [content_hash(document(text, "application/json")) for text in (one, other, edited)]
+    assert hashes[0] == hashes[1] != hashes[2]
+    for words in ("The fee is 40 euros", ""):  # The second is like a scan.
+        files = [pdf(words, info=f"/CreationDate(D:{year})") for year in (2025, 2026)] + [pdf("The fee is 45 euros")]
+        first, made_again, edited = (content_hash(document(file, "application/pdf")) for file in files)
+        assert first == made_again != edited
 
 
 def test_other_markup_round_the_same_words_is_no_change():
@@ -184,10 +262,11 @@ def test_lines_are_in_reading_order():
     page = (
         "<title>Hall</title><nav>Home</nav><h1>News</h1><img src=a.jpg alt='A desk'><table><tr><td>Seats<td>40</table>"
     )
-    lines = content_lines(document(page + STORY))
-    assert lines == ["Hall", "News", "[/a/a.jpg A desk]", "Seats 40", STORY[3:-4]]
-    assert content_lines(document("é\nb".encode("latin-1"), "text/plain; charset=latin1")) == ["é", "b"]
-    assert content_lines(document(b"\x89PNG\0\0", "image/png"))[0].startswith("[6 bytes")
+    lines = [line.text for line in content_of(document(page + STORY + "<s><a href=b>Old</a> plan</s>")).lines]
+    assert lines == ["Hall", "News", "[/a/a.jpg A desk]", "Seats 40", STORY[3:-4], "(struck out: Old </a/b> plan)"]
+    latin = content_of(document("é\nb".encode("latin-1"), "text/plain; charset=latin1"))
+    assert [line.text for line in latin.lines] == ["é", "b"]
+    assert content_of(document(b"\x89PNG\0\0", "image/png")).lines is None
 
 
 SCRIPT = '<script src="/app.js"></script>'
@@ -238,6 +317,8 @@ def test_any_markup_can_be_read_and_is_left_as_it_was():
     tags = ["nav", "main", "div", "p", "a", "svg", "noscript", "template", "table", "td", "header", "aside", "h1"]
     tags += ["img", "frameset", "select", "script", "title"]
     extras = ["", " hidden", " style", " role=main", " class", " src=//[", " href", " style='x:url(a)'", " src=data:"]
+    extras += [" title=a", " class=alert", " href=/a?b", " srcdoc=a", " class=footer-1"]
+    tags += ["del", "time", "iframe"]
     pieces = [f"<{tag}{extra}>" for tag in tags for extra in extras] + [f"</{tag}>" for tag in tags] * 5
     pieces += ["word ", "12:30:07 ", "<!---->", "\0", STORY] * 20
     rng = random.Random(1)

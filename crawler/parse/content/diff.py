@@ -1,51 +1,149 @@
-"""The words that differ between two versions of a text, for people to read."""
+"""What differs between two captures, for people to read: passages with their words marked `[-old-]{+new+}`."""
 
+import json
+import re
 from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from typing import Any, NamedTuple
+
+from selectolax.lexbor import LexborNode
+
+from crawler.parse.content import noise
+from crawler.parse.content.page_text import HEADINGS
+from crawler.parse.content.watched import Watched
 
 _CONTEXT = 6  # words on each side of a difference
 _MOST_PAIRS = 40_000  # of items that difflib is given at once: its time grows with their number, or faster
 _LONGEST_MARK = 2000  # characters
+_LONGEST_PLACE = 60
+_UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\uff00-\uff0f\uff1a-\uffef"
+# With the space before it. Scripts without spaces go by characters, and a very long word by its parts.
+_WORD = re.compile(rf"\s*(?:[{_UNSPACED}]|(?<!\S)[^\s{_UNSPACED}]{{1,80}}+(?!\S)|[^\W{_UNSPACED}]{{1,40}}|\S)")
+_ABSENT = object()
 
 _Span = tuple[int, int, int, int]  # before[a:b] became after[c:d]
 
 
-def word_diff(before: list[str], after: list[str]) -> Iterator[str]:
-    """A line for each passage that differs, with its words marked as `[-old-]{+new+}` and a few more round them."""
-    for a, b, c, d in _spans(before, after):
+class Passage(NamedTuple):
+    """One place where two captures differ."""
+
+    words: str
+    place: str = ""  # its heading and row, or its path in JSON, with the sign that parts them from the words
+    block: LexborNode | None = None  # the element that holds it
+
+    def __str__(self) -> str:
+        return self.place + self.words
+
+
+def line_diff(before: list[Watched], after: list[Watched]) -> Iterator[Passage]:
+    """Each passage that differs, with a few words round it, and with its heading and its row."""
+    old, new = _Side(before), _Side(after)
+    for a, b, c, d in _spans(old.texts, new.texts):
         if b - a == d - c:  # Each line was edited.
-            for old, new in zip(before[a:b], after[c:d], strict=True):
-                yield from _passages(old.split(), new.split())
+            for at, to in zip(range(a, b), range(c, d), strict=True):
+                yield from (new.placed(to, words) for words in _passages(old.texts[at], new.texts[to]))
         elif a == b or c == d:
-            yield from (_marked(line.split(), []) for line in before[a:b] if line.strip())
-            yield from (_marked([], line.split()) for line in after[c:d] if line.strip())
+            yield from (old.placed(at, _marked(old.texts[at], "")) for at in range(a, b) if old.texts[at].strip())
+            yield from (new.placed(at, _marked("", new.texts[at])) for at in range(c, d) if new.texts[at].strip())
         else:
-            yield from _passages(" ".join(before[a:b]).split(), " ".join(after[c:d]).split())
+            passages = _passages(" ".join(old.texts[a:b]), " ".join(new.texts[c:d]))
+            yield from (new.placed(c, words) for words in passages)
 
 
-def _passages(old: list[str], new: list[str]) -> Iterator[str]:
-    parts: list[str] = []
-    end = 0
-    for a, b, c, d in _spans(old, new):
-        if parts and a - end > 2 * _CONTEXT:
-            yield " ".join([*parts, *old[end : end + _CONTEXT], "…"])
-            parts = []
-        if not parts and a > _CONTEXT:
-            parts, end = ["…"], a - _CONTEXT
-        parts += [*old[end:a], _marked(old[a:b], new[c:d])]
+def data_diff(before: Any, after: Any, path: str = "") -> Iterator[Passage]:
+    """Each JSON value that differs, by its path. An item that a list gains does not make all later ones differ."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        for key in before | after:
+            yield from data_diff(before.get(key, _ABSENT), after.get(key, _ABSENT), f"{path}.{key}" if path else key)
+    elif isinstance(before, list) and isinstance(after, list):
+        for a, b, c, d in _spans(list(map(_as_json, before)), list(map(_as_json, after))):
+            for step in range(max(b - a, d - c)):
+                old = before[a + step] if a + step < b else _ABSENT
+                new = after[c + step] if c + step < d else _ABSENT
+                yield from data_diff(old, new, f"{path}[{(a if new is _ABSENT else c) + step}]")
+    else:
+        yield from (Passage(words, f"{path or '.'}: ") for words in _passages(_as_json(before), _as_json(after)))
+
+
+def _as_json(value: Any) -> str:
+    return "" if value is _ABSENT else json.dumps(value, ensure_ascii=False, sort_keys=True)
+
+
+class _Side:
+    """The lines of one capture, and where each stands."""
+
+    def __init__(self, lines: list[Watched]) -> None:
+        self.texts = [line.text for line in lines]
+        self._lines = lines
+        self._headings = [at for at, line in enumerate(lines) if line.block and line.block.tag in HEADINGS]
+
+    def placed(self, at: int, words: str) -> Passage:
+        block, count = self._lines[at].block, bisect_left(self._headings, at)
+        if block is None or block.tag in HEADINGS:
+            return Passage(words, "", block)
+        if block.tag == "script":
+            return Passage(words, "(data for scripts) ", block)
+        heading = self._lines[self._headings[count - 1]].block if count else None
+        names = [_name(node) for node in (heading, _head_of_row(block)) if node]
+        unsaid = [name for name in names if name and name not in words and self.texts[at] != name]
+        return Passage(words, "".join(f"{name} › " for name in unsaid), block)
+
+
+def _head_of_row(block: LexborNode) -> LexborNode | None:
+    """The first cell with words of the table row that holds the element, or the term that it defines."""
+    node: LexborNode | None = block
+    for _ in range(6):
+        if node is None:
+            break
+        if node.tag in ("tr", "dd") or (node.is_element_node and node.attributes.get("role") == "row"):
+            return next((cell for cell in _heads(node) if cell.is_element_node and cell.text().strip()), None)
+        node = node.parent
+    return None
+
+
+def _heads(row: LexborNode) -> Iterator[LexborNode]:
+    if row.tag != "dd":
+        yield from row.iter()
+        return
+    node = row.prev
+    while node is not None and node.tag != "dt":
+        node = node.prev
+    if node is not None:
+        yield node
+
+
+def _name(node: LexborNode) -> str:
+    text = noise.steady_line(" ".join(node.text().split())).rstrip(" ¶#")
+    return text if len(text) <= _LONGEST_PLACE else f"{text[:_LONGEST_PLACE]}…"
+
+
+def _passages(before: str, after: str) -> Iterator[str]:
+    old, new = _WORD.findall(before), _WORD.findall(after)
+    text, end = "", 0
+    for a, b, c, d in _spans([word.lstrip() for word in old], [word.lstrip() for word in new]):
+        if text and a - end > 2 * _CONTEXT:
+            yield f"{text}{''.join(old[end : end + _CONTEXT])} …".strip()
+            text = ""
+        if not text and a > _CONTEXT:
+            text, end = "…", a - _CONTEXT
+        gone, come = "".join(old[a:b]), "".join(new[c:d])
+        space = " " if (gone or come)[0].isspace() else ""
+        text += "".join(old[end:a]) + space + _marked(gone, come)
+        if a == b == 0 and old and new[d : d + 1] and new[d][0].isspace():  # The word that was first has no space.
+            text += " "
         end = b
-    if parts:
-        yield " ".join([*parts, *old[end : end + _CONTEXT], *["…"] * (len(old) > end + _CONTEXT)])
+    if text:
+        yield (text + "".join(old[end : end + _CONTEXT]) + (" …" if len(old) > end + _CONTEXT else "")).strip()
 
 
-def _marked(old: list[str], new: list[str]) -> str:
+def _marked(old: str, new: str) -> str:
     return (f"[-{_shortened(old)}-]" if old else "") + (f"{{+{_shortened(new)}+}}" if new else "")
 
 
-def _shortened(words: list[str]) -> str:
-    text = " ".join(words)
+def _shortened(words: str) -> str:
+    text = words.strip()
     more = len(text) - _LONGEST_MARK
     return f"{text[:_LONGEST_MARK]}… ({more:,} more characters)" if more > 0 else text
 

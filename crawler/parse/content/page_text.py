@@ -5,7 +5,7 @@ This goes the other way: everything counts, unless the markup says that it is a 
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Set
 from dataclasses import dataclass, field
 from functools import lru_cache
 from hashlib import blake2b
@@ -31,7 +31,8 @@ _BLOCKS = HEADINGS | _SECTIONS | {
     "summary", "table", "tr", "ul",
 }  # fmt: skip
 _SPACED = frozenset({"td", "th", "button", "label", "text"})
-_PLAIN = frozenset({"b", "br", "code", "em", "i", "option", "strong", "td"})  # Their attributes are not worth the time.
+_CONTROLS = frozenset({"a", "button", "select"})
+_PLAIN = frozenset({"b", "br", "code", "em", "option", "strong", "td"})  # Their attributes are not worth the time.
 _NONE: dict[str, str | None] = {}
 _MEDIA = frozenset({"img", "video", "audio", "source", "iframe", "frame", "embed", "object"})
 _SOURCES = ("data-src", "data-lazy-src", "data-original", "src", "data", "poster")  # A lazy picture's `src` is a blank.
@@ -51,43 +52,65 @@ _NEVER_FRAME = "main, [role=main], h1:not([class*=logo], [class*=site-], :has(a 
 _NOT_DISPLAYED = re.compile(r"display:\s*none")
 _URL_IN_STYLE = re.compile(r"""url\(\s{0,9}["']?([^"')#][^"')]{0,2000})""")
 _TELLING_META = ("description", "refresh")
+_NOTE = re.compile("\x01[^\x01\x02]*\x02")
 
 
 class Line(NamedTuple):
+    """The words between two ends of blocks, or one picture."""
+
     text: str
     block: LexborNode  # the element that holds it
     is_picture: bool = False
     is_fallback: bool = False  # shown only where scripts do not run
+    is_linked: bool = False  # all of it stands in links, buttons or lists of options
+    noted: str = ""  # the text with its notes, each between \x01 and \x02, if it has any
+
+
+class Note(NamedTuple):
+    """What an element says beyond its words."""
+
+    after: str = ""  # follows its words
+    state: str = ""  # describes its words, on every line that it spans
+    instead: str | None = None  # stands for its words
+
+
+# Gives the note for an element, from its tag and attributes.
+Annotator = Callable[[LexborNode, str, dict[str, str | None]], Note | None]
 
 
 @dataclass
 class PageText:
+    """What was read of a page or of one element."""
+
     lines: list[Line] = field(default_factory=list)
     frame: list[LexborNode] = field(default_factory=list)  # the elements that were left out
 
     @property
     def shown(self) -> list[Line]:
         """The lines of words that a browser shows."""
-        return [line for line in self.lines if not (line.is_picture or line.is_fallback)]
+        return [line for line in self.lines if line.text and not (line.is_picture or line.is_fallback)]
 
     @property
     def characters(self) -> int:
+        """How long those lines are together."""
         return sum(len(line.text) for line in self.shown)
 
 
-def read(page: Page, url: str) -> PageText:
+def read(page: Page, url: str, skipped: Set[int] = frozenset(), annotate: Annotator | None = None) -> PageText:
     """The page's content. Markup can be wrong about what is frame, so it is not believed if too little is left."""
     root = page.tree.root
     if root is None:
         return PageText()
     spared = with_ancestors(page.tree.css(_NEVER_FRAME))
-    reading = read_part(page, url, root, spared)
+    reading = read_part(page, url, root, spared, skipped, annotate)
     size = reading.characters
-    if size < FEW_CHARACTERS and all(line.block.tag in HEADINGS for line in reading.lines):
+    if size < FEW_CHARACTERS and all(line.block.tag in HEADINGS for line in reading.lines if line.text):
         doubted = reading.frame  # A table of contents may be nothing but a menu.
     else:  # A tag that was never closed holds the page's paragraphs.
         doubted = [node for node in reading.frame if size < 2000 and _prose(node) > max(size, 500)]
-    return read_part(page, url, root, spared | {node.mem_id for node in doubted}) if doubted else reading
+    if not doubted:
+        return reading
+    return read_part(page, url, root, spared | {node.mem_id for node in doubted}, skipped, annotate)
 
 
 def with_ancestors(nodes: list[LexborNode]) -> set[int]:
@@ -105,24 +128,52 @@ def _prose(node: LexborNode) -> int:
     return sum(size for paragraph in node.css("p") if (size := len(paragraph.text(deep=False).strip())) > 80)
 
 
-def read_part(page: Page, url: str, root: LexborNode, spared: set[int]) -> PageText:
-    """The lines within one element. The elements in `spared`, by `mem_id`, are never taken for frame."""
+def read_part(
+    page: Page,
+    url: str,
+    root: LexborNode,
+    spared: Set[int] | None,
+    skipped: Set[int] = frozenset(),
+    annotate: Annotator | None = None,
+) -> PageText:
+    """The lines of one element, less the elements in `skipped`. Both sets hold `mem_id`s.
+
+    The root and the elements in `spared` are never taken for frame. With None for it, no element is.
+    """
     reading = PageText()
     words: list[str] = []
-    above: list[tuple[LexborNode, str]] = []  # Pages nest too deeply for recursion.
+    above: list[tuple[LexborNode, str, Note | None]] = []  # Pages nest too deeply for recursion.
     blocks = [(root, False, False)]  # each open block, whether it is in a section, and whether in a <noscript>
-
-    banners = 0
+    states: list[str] = []  # of the open elements that have one
+    stated = False  # the line has named a state, and not yet closed it
+    banners = controls = 0
+    is_linked = True
 
     def end_line() -> None:
-        if text := " ".join("".join(words).split()):
-            reading.lines.append(Line(text, blocks[-1][0], False, blocks[-1][2]))
+        nonlocal stated, is_linked
+        if stated:
+            words.append("\x01)\x02")
+            stated = False
+        text = noted = " ".join("".join(words).split())
+        if annotate and "\x01" in noted:
+            text = " ".join(_NOTE.sub("", noted).split())
+        if noted:
+            block, _, is_fallback = blocks[-1]
+            reading.lines.append(Line(text, block, False, is_fallback, is_linked, "" if text is noted else noted))
         words.clear()
+        is_linked = True
 
-    node = root.first_child
+    node: LexborNode | None = root
     while node is not None or above:
         if node is None:
-            node, tag = above.pop()
+            node, tag, note = above.pop()
+            controls -= tag in _CONTROLS
+            if note and note.after:
+                words.append(f"\x01 {note.after}\x02")
+            if note and note.state:
+                states.pop()
+                words += ["\x01)\x02"] * stated
+                stated = False
             if tag in _BLOCKS:
                 if words:
                     end_line()
@@ -131,38 +182,53 @@ def read_part(page: Page, url: str, root: LexborNode, spared: set[int]) -> PageT
                 words.append(" ")
         elif (tag := node.tag or "-comment") == "-text":
             text = node.text_content or ""
-            if words or not text.isspace():
+            if not text.isspace():
+                if states and not stated:
+                    words.append(f"\x01 ({states[-1]}: \x02")
+                    stated = True
+                if not controls:
+                    is_linked = False
                 words.append(text)
-        elif tag not in _UNSHOWN:
+            elif words:
+                words.append(" ")
+        elif tag not in _UNSHOWN and not (skipped and node.mem_id in skipped):
             attributes = _NONE if tag in _PLAIN else node.attributes
             if is_block := tag in _BLOCKS:
                 if words:
                     end_line()
                 _, in_section, is_fallback = blocks[-1]
                 role = attributes.get("role")
-                kind = _kind(
-                    f"{tag} {role} {attributes.get('id')} {attributes.get('class')}"[:300] if attributes else tag
-                )
-                banners += kind is _BANNER and not in_section
-                if kind and _is_frame(node, kind, in_section, banners) and node.mem_id not in spared:
-                    reading.frame.append(node)
-                    node = node.next
-                    continue
+                if spared is not None and above:
+                    names = f"{tag} {role} {attributes.get('id')} {attributes.get('class')}" if attributes else tag
+                    kind = _kind(names[:300])
+                    banners += kind is _BANNER and not in_section
+                    if kind and _is_frame(node, kind, in_section, banners) and node.mem_id not in spared:
+                        reading.frame.append(node)
+                        node = node.next
+                        continue
             if "style" in attributes or tag in _MEDIA or "hidden" in attributes:
-                if _is_hidden_scrap(node, attributes):
+                if above and _is_hidden_scrap(node, attributes):
                     node = node.next
                     continue
                 if picture := _picture(page, url, tag, attributes):
                     end_line()
-                    reading.lines.append(Line(picture, node, True, blocks[-1][2]))
+                    reading.lines.append(Line(picture, node, True, blocks[-1][2], controls > 0))
             if is_block:
                 blocks.append(
                     (node, in_section or tag in _SECTIONS or role == "main", is_fallback or tag == "noscript")
                 )
-            above.append((node, tag))
-            node = node.first_child
+            note = annotate(node, tag, attributes) if annotate else None
+            above.append((node, tag, note))
+            controls += tag in _CONTROLS
+            if note and note.state:
+                states.append(note.state)
+            if note and note.instead is not None:
+                words.append(note.instead)
+                node = None
+            else:
+                node = node.first_child
             continue
-        node = node.next
+        node = node.next if above else None
     end_line()
     return reading
 
@@ -220,6 +286,7 @@ def address(page: Page, url: str, reference: str) -> str:
 
 
 def title_of(page: Page) -> str:
+    """The page's title, or an empty text."""
     head = page.tree.head
     title = head.css_first("title") if head else None
     return " ".join(title.text().split()) if title else ""

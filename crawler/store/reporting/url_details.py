@@ -40,6 +40,7 @@ def _records(db: Database, table: str, columns: tuple[str, ...], key: bytes) -> 
 def changes_of(db: Database, key: bytes) -> list[Change]:
     """Newest first."""
     sql = f"SELECT {', '.join(Change._fields)} FROM changes WHERE run IN (SELECT id FROM runs) AND key = ?"
+    sql += " AND change <> 'minor'"
     return list(map(Change._make, db.query(f"{sql} ORDER BY run DESC", [key])))
 
 
