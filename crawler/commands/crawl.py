@@ -26,6 +26,7 @@ from crawler.engine.refusals import doubts, refuse_replaced
 from crawler.engine.workers.supervisor import Supervisor, own_share
 from crawler.engine.workers.worker import Worker
 from crawler.errors import BadInput, CrawlError
+from crawler.report import notices, watching
 from crawler.report.ending import Ending
 from crawler.report.monitoring import logs, monitoring
 from crawler.report.summary import run_summary, summary_text
@@ -69,6 +70,7 @@ class Command(BaseCommand):
             if ending.saved:
                 with reading(config) as db:
                     summaries = [run_summary(db, config, run) for run in ending.runs]
+                    watching.warn(db, config)
                 self._tell(config, summaries, ending)
         error = ending.error or telling.error
         status = error.status if error else 128 + self._signal if self._signal else 0
@@ -77,6 +79,7 @@ class Command(BaseCommand):
         if config.workers > 1:
             summaries = [own_share(summary, config.crawl_shard) for summary in summaries]
         monitoring.publish(config, summaries, status, str(error) if error else None)
+        notices.send(config, [each["run"] for each in summaries if each["ended_at"]], error)
         return status
 
     def _configure(self, args: list[str], opts: argparse.Namespace) -> Config:
@@ -100,6 +103,7 @@ class Command(BaseCommand):
         for name, value in vars(config).items():
             if isinstance(value, int | float):
                 settings.set(name.upper(), value, "cmdline")
+        notices.check(config)
         self._start_logging(config)
         for doubt in doubts(config, settings):
             logger.warning("%s", doubt)

@@ -6,6 +6,7 @@ from collections import Counter
 from crawler.archive.recorder import Recorded
 from crawler.config import Config
 from crawler.crawl import life
+from crawler.crawl.changes import ChangeDetector
 from crawler.crawl.life import Event
 from crawler.crawl.reading import Reading, refresh_in
 from crawler.crawl.recrawl.schedule import Schedule
@@ -13,8 +14,9 @@ from crawler.crawl.scope import reach
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.tasks import RunContext
 from crawler.parse.content.content import text_hash
+from crawler.parse.content.rendered_text import shown_content
 from crawler.parse.link import Kind, Link
-from crawler.store.rows import FELL_BACK, GOOD, Change, Row, Status
+from crawler.store.rows import FELL_BACK, GOOD, Row
 from crawler.store.store import RENDERED, Store, linked_urls, pack_links
 
 logger = logging.getLogger(__name__)
@@ -24,24 +26,35 @@ class Outcomes:
     """Updates a URL's row when its task ends."""
 
     def __init__(
-        self, config: Config, store: Store, context: RunContext, counters: Counter[str], link_follower: LinkFollower
+        self,
+        config: Config,
+        store: Store,
+        context: RunContext,
+        counters: Counter[str],
+        link_follower: LinkFollower,
+        changes: ChangeDetector,
     ) -> None:
         self._config = config
         self._store = store
         self._context = context
         self._counters = counters
         self._link_follower = link_follower
+        self._changes = changes
 
     def recorded(self, recorded: Recorded, reading: Reading | None, note: str | None) -> bool:
         """The URL's best capture is in the archive. Returns whether its content has changed."""
-        row, best, was_gone = recorded.row, recorded.best, recorded.row.status == Status.GONE
+        row, best = recorded.row, recorded.best
         if best.status in (301, 308) and row.status in GOOD and row.page.original and not best.challenge:
-            self._moved_for_good(row, best.started_at)
-        event, reason = life.event_of(best)
-        self._apply(row, event, note or reason)
+            self._moved_for_good(row)
+        reading = reading or Reading(best.started_at)
+        if reading.skipped and recorded.page_before.original:  # It is left to the next run to compare.
+            row.page = recorded.page_before
+        loss = self._changes.loss(recorded, reading.compared, reading.refresh)
+        event, reason = loss or life.event_of(best)
+        self._apply(row, event, reason if loss else note or reason)
         self._counters["challenged"] += bool(best.challenge)
-        links = self._take_links(row, reading) if best.succeeded or best.confirms else []
-        changed = (best.whole or best.confirms) and self._compare(recorded, reading, was_gone)
+        links = self._take_links(row, reading) if (best.succeeded or best.confirms) and not loss else []
+        changed = (best.whole or best.confirms) and not loss and self._compare(recorded, reading)
         if (before := recorded.last_before.redirect_to) and before != row.last.redirect_to:
             self._link_follower.unlink(row, [before])
         if (before := recorded.canonical_before) and before != row.claim.canonical_other:
@@ -49,7 +62,7 @@ class Outcomes:
         self._link_follower.follow(row, links)
         self._close(
             row,
-            due=best.whole and (bool(reading and reading.skipped) or reach.lacks_links(row, self._config.at(row.url))),
+            due=best.whole and not loss and (reading.skipped or reach.lacks_links(row, self._config.at(row.url))),
         )
         return changed
 
@@ -63,6 +76,7 @@ class Outcomes:
 
     def rendered(self, row: Row, links: list[Link], text: str) -> bool:
         """A browser has shown the page. Returns whether its words are not the ones that are kept already."""
+        self._changes.rendered(row, shown_content([], self._config.at(row.url).content_rules, text))
         before, row.page.rendered = row.page.rendered, text_hash(text)
         links = [link for link in dict.fromkeys(links) if link.url != row.url and len(link.url) <= reach.MAX_URL_LENGTH]
         stored = self._store.packed_links(row.key + RENDERED)
@@ -70,8 +84,6 @@ class Outcomes:
         self._store.put_links(row.key + RENDERED, pack_links(links))
         differs = before != row.page.rendered
         if before:
-            if differs:
-                self._note_change(row, "changed", row.last.fetched_at or self._context.clock.time())
             schedule = Schedule.of(self._config.at(row.url))
             schedule.adapt(row, changed=row.page.changed_at == row.last.fetched_at)
             row.timing.wait = schedule.wait(row)
@@ -80,14 +92,11 @@ class Outcomes:
         return differs
 
     def _apply(self, row: Row, event: Event, reason: str | None) -> bool:
-        was_gone = row.status == Status.GONE
         due = life.apply(row, event, reason, self._config.at(row.url).recrawl_max_failures)
-        if row.status == Status.GONE and not was_gone and row.page.modified_at:
-            self._note_change(row, "gone", self._context.clock.time())
+        self._changes.note_if_gone(row)
         return due
 
-    def _moved_for_good(self, row: Row, at: float) -> None:
-        self._note_change(row, "gone", at)
+    def _moved_for_good(self, row: Row) -> None:
         self._link_follower.unlink(row, linked_urls(self._store.packed_links(row.key)))
         row.page.parsed = 0
 
@@ -114,33 +123,13 @@ class Outcomes:
             row.last.redirect_to = refresh
         return links
 
-    def _compare(self, recorded: Recorded, reading: Reading | None, was_gone: bool) -> bool:
-        row, before, at = recorded.row, recorded.page_before, recorded.best.started_at
-        page, config = row.page, self._config.at(row.url)
-        if not before.modified_at:
-            self._note_change(row, "new", at)
-            return False
-        new_bytes = changed = page is not before and page.digest != before.digest and before.digest is not None
-        if page is not before and reading and reading.content:
-            page.content, earlier = reading.content, before.content or reading.content_before
-            changed = page.content != earlier if earlier else new_bytes
-        awaits_browser = page.rendered is not None and config.render != "off"
-        if changed:  # what a browser showed is out of date
-            page.rendering, page.rendered = None, page.rendered if awaits_browser else None
-        if awaits_browser and page.shell:  # only what its scripts show is its content
-            changed = False
-        if changed or was_gone:
-            self._note_change(row, "new" if was_gone else "changed", at)
-        if not awaits_browser:
+    def _compare(self, recorded: Recorded, reading: Reading) -> bool:
+        row, before, config = recorded.row, recorded.page_before, self._config.at(recorded.row.url)
+        changed = self._changes.arrived(recorded, reading.compared)
+        new_bytes = row.page.digest != before.digest and before.digest is not None
+        if before.modified_at and (row.page.rendered is None or config.render == "off"):
             Schedule.of(config).adapt(row, new_bytes if config.recrawl_change == "bytes" else changed)
         return changed
-
-    def _note_change(self, row: Row, change: str, at: float) -> None:
-        known = row.page.changed_at == at
-        row.page.changed_at = row.page.changed_at if change == "gone" else at
-        if not known and reach.is_page(row) and row.status != Status.REDIRECT:
-            self._store.batch.changes[row.key] = Change(self._context.run, row.key, at, change)
-            self._counters[f"changes/{change}"] += 1
 
     def _close(self, row: Row, due: bool) -> None:
         """Take the URL off the queue, and set its next fetch."""

@@ -4,7 +4,6 @@ An ordinary page is read at once, in a few milliseconds. Anything larger, or tha
 another thread, and the event loop keeps serving the other hosts.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -13,10 +12,11 @@ from crawler.archive.recorder import payload_digest
 from crawler.archive.stop import Stop
 from crawler.config import Config
 from crawler.crawl.background import in_background
+from crawler.crawl.changes import ChangeDetector, Compared, Comparison
 from crawler.crawl.scope import reach
 from crawler.errors import confined_to
 from crawler.fetch.capture import Capture
-from crawler.parse.content.content import content_hash, is_shell
+from crawler.parse.content.content import is_shell
 from crawler.parse.html.page import Document
 from crawler.parse.http.charset import HTML_TYPES
 from crawler.parse.http.codings import GZIP_MAGIC
@@ -44,8 +44,7 @@ class Reading:
     noindex: bool = False
     cut: str | None = None
     shell: bool | None = None
-    content: bytes | None = None
-    content_before: bytes | None = None
+    compared: Compared | None = None
 
 
 class _Wanted(NamedTuple):
@@ -53,12 +52,12 @@ class _Wanted(NamedTuple):
     links: bool
     as_list: bool
     stored_links: bytes | None
-    content: bool
-    earlier: Callable[[], Document | None] | None
+    comparison: Comparison | None
 
 
 class Reader:
-    def __init__(self, config: Config, store: Store, originals: Originals, stop: Stop) -> None:
+    def __init__(self, config: Config, store: Store, originals: Originals, stop: Stop, changes: ChangeDetector) -> None:
+        self._changes = changes
         self._stop = stop
         self._config = config
         self._store = store
@@ -68,7 +67,7 @@ class Reader:
         if (wanted := self._wanted(row, capture)) is None:
             return Reading(capture.started_at)
         document = _if_small(capture, wanted)
-        if document and not wanted.earlier:
+        if document and (wanted.comparison is None or wanted.comparison.is_quick(document)):
             return _read(capture, wanted, document)
         is_small = document is not None
 
@@ -106,14 +105,13 @@ class Reader:
             return None
         differs = page.digest is None or not capture.whole or payload_digest(capture) != page.digest
         links = bool(wants_links and (differs or page.parsed != 1 or row.reach.sitemap))
-        content = bool(differs and capture.whole and page.modified_at and reach.is_page(row))
+        comparison = self._changes.comparison(row, capture, differs)
         small = capture.body.size <= (_ENCODED_SHELL_SIZE if capture.head.codings else _SHELL_SIZE)
-        if not (links or content or (is_page and (config.render != "off" or (differs and small)))):
+        if not (links or comparison or (is_page and (config.render != "off" or (differs and small)))):
             return None
         limit = sitemaps.MAX_BYTES if as_list and media_type not in HTML_TYPES else config.parse_max_size
         stored = self._store.packed_links(row.key) if links and row.last.fetched_at else None
-        earlier = self._originals.opener(row, limit) if content and page.content is None else None
-        return _Wanted(limit, links, as_list, stored, content, earlier)
+        return _Wanted(limit, links, as_list, stored, comparison)
 
 
 def _if_small(capture: Capture, wanted: _Wanted) -> Document | None:
@@ -124,14 +122,11 @@ def _if_small(capture: Capture, wanted: _Wanted) -> Document | None:
 def _read(capture: Capture, wanted: _Wanted, document: Document | None) -> Reading:
     reading = Reading(capture.started_at, packed=b"" if wanted.links else None)
     with confined_to(capture.url):
-        if wanted.earlier and (earlier := wanted.earlier()):
-            reading.content_before = content_hash(earlier)
-            del earlier
         document = document or capture.document(wanted.limit)
         if wanted.links:
             _read_links(reading, document, wanted.as_list, wanted.stored_links, capture.whole)
         reading.shell = is_shell(document)
-        reading.content = content_hash(document) if wanted.content else None
+        reading.compared = wanted.comparison.run(document) if wanted.comparison else None
     return reading
 
 

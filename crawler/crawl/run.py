@@ -12,6 +12,7 @@ from crawler.archive.archive import Archive
 from crawler.clock import Clock
 from crawler.config import Config
 from crawler.crawl import life
+from crawler.crawl.changes import ChangeDetector
 from crawler.crawl.dedup.chains import Chains
 from crawler.crawl.dedup.duplicates import Duplicates
 from crawler.crawl.exchange import POLL, Exchange
@@ -20,6 +21,7 @@ from crawler.crawl.frontier.frontier import Frontier, SharedCaps
 from crawler.crawl.frontier.hosts import Closing, Host
 from crawler.crawl.life import Event
 from crawler.crawl.loader import Loader
+from crawler.crawl.logins import Logins
 from crawler.crawl.outcomes import Outcomes
 from crawler.crawl.politeness.health import Health
 from crawler.crawl.politeness.robots_txt import RobotsTxt
@@ -93,7 +95,9 @@ class Run:
         self.recorder = archive.begin_run(part)
         self.frontier = Frontier(config, store, context, counters, process.places, network, self, wake, process.caps)
         self.due_queuer = DueQueuer(store, context, counters, self.frontier, due)
-        self._reader = Reader(config, store, originals, archive.stop)
+        logins = Logins(config, store, self.frontier, network.cookies.logged_in)
+        self.changes = ChangeDetector(config, store, context, counters, originals, logins)
+        self._reader = Reader(config, store, originals, archive.stop, self.changes)
         self.link_follower = LinkFollower(config, store, context, self.frontier.add, self._reader.read_archived)
         self.health = Health(config, self.frontier, counters, context.clock)
         self._robots = RobotsTxt(config, store, context, self.frontier)
@@ -102,7 +106,7 @@ class Run:
         self._machinery = Machinery(store)
         spent = queue.discovered_by_site(store.db, context.run) if counters["urls/settled"] else {}
         self._screening = Screening(config, self._machinery, network.cookies.logged_in, spent)
-        self._outcomes = Outcomes(config, store, context, counters, self.link_follower)
+        self._outcomes = Outcomes(config, store, context, counters, self.link_follower, self.changes)
         self._duplicates = Duplicates(
             config, store, context, counters, originals, self.link_follower, self.frontier.add
         )
@@ -340,7 +344,7 @@ class Run:
         changed = self._outcomes.recorded(recorded, reading, task.note)
         self.frontier.drop(task)
         self._duplicates.settled(row, was_duplicate, changed)
-        for stage in self.stages if best.whole or best.confirms else ():
+        for stage in self.stages if (best.whole or best.confirms) and not row.page.lost else ():
             stage.settled(row, best)
         return True
 
@@ -412,6 +416,7 @@ class Run:
             if task.state is not State.DONE:
                 self.settle(task)
         for row in cut_short:
+            self.changes.cut_short(row)
             if row.last.http_status in (302, 303, 307):  # the chain might have come back to it with a cookie
                 row.timing.wait = 0
         for row in (task.row for task in self.frontier.tasks.values() if task.state is State.FETCHING):

@@ -4,7 +4,7 @@ import json
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
-from enum import StrEnum
+from enum import IntEnum, StrEnum
 from itertools import accumulate
 from operator import attrgetter
 from typing import Any, NamedTuple
@@ -22,6 +22,13 @@ class Status(StrEnum):
     GONE = "gone"
     BLOCKED = "blocked"
     DUPLICATE = "duplicate"
+
+
+class Loss(IntEnum):
+    """Why a page that we have had is not there now."""
+
+    GONE = 1  # it was listed as gone
+    LOGIN = 2  # our login has ended
 
 
 @dataclass(slots=True)
@@ -88,7 +95,10 @@ class Page:
     last_modified: bytes | None = None
     modified_at: float | None = None  # when its bytes last changed
     changed_at: float | None = None  # when its content last changed
-    content: bytes | None = None  # a hash of its content, made once there is something to compare
+    content: bytes | None = None  # the fingerprint of its content, made once there is something to compare
+    lost: int | None = None  # a `Loss`
+    unmatched: str | None = None  # the CONTENT_SELECTOR that found nothing in it
+    shown: bytes | None = None  # the fingerprint of the content that a browser showed
     parsed: int = 0  # 1 if its links are stored, and 2 or 3 if a release with format 1 or 2 read them
     cut: str | None = None  # which limit kept a part of it from being searched for links
     shell: int = 0  # it shows next to nothing until its scripts have run
@@ -270,7 +280,8 @@ class Change(NamedTuple):
     run: int
     key: bytes
     at: float
-    change: str  # new, changed or gone
+    change: str  # new, changed, gone or minor
+    difference: int | None = None  # equal for pages that differ in the same lines
 
 
 class Rendering(NamedTuple):

@@ -93,6 +93,9 @@ _STEPS_2 = [
 ]
 
 _COLUMNS_3 = {
+    "lost": ("SMALLINT", "NULL"),
+    "unmatched": ("TEXT", "NULL"),
+    "shown": ("{bytes}", "NULL"),
     "unfinished": ("TEXT", "NULL"),
     "cause": ("TEXT", "NULL"),
 }
@@ -108,6 +111,8 @@ _STEPS_3 = [
     f"UPDATE urls SET cause = {_OLD_CAUSE} WHERE status = 'blocked'",
     # The links that format 2 stored do not say which is a list's next page.
     "UPDATE urls SET parsed = 3 WHERE parsed = 1",
+    "ALTER TABLE changes ADD COLUMN difference INTEGER",
+    "UPDATE urls SET lost = 1 WHERE status IN ('gone', 'redirect') AND modified_at IS NOT NULL",
 ]
 
 _ADDITIONS = [(_COLUMNS_2, _TABLES_2, _STEPS_2), (_COLUMNS_3, _TABLES_3, _STEPS_3)]
@@ -129,6 +134,7 @@ _FILE_INDEXES = {
     "urls_yielding": "(root, epoch, status, scope) WHERE root IS NOT NULL AND scope IS NOT NULL",
 }
 _INDEXES = {
+    "urls_watched": "(origin) WHERE lost = 2 OR unmatched IS NOT NULL",
     "urls_resting": "(counted_from, wait, epoch, status, kind, origin, key, run, site, queued) WHERE queued IS NULL",
 }
 _QUEUE_INDEX = {"urls_queue": "(origin, queued, key, site) WHERE queued IS NOT NULL"}  # as format 1 makes it
@@ -182,6 +188,12 @@ def read_as_current(db: Database) -> None:
             "CREATE TEMPORARY VIEW captures AS SELECT *, CAST(NULL AS {bytes}) AS refers_to FROM {own_schema}captures"
         )
     statements += [f"CREATE TEMPORARY TABLE {table}" for _, tables, _ in missing for table in tables]
+    if found == 1:
+        statements.append("ALTER TABLE changes ADD COLUMN difference INTEGER")
+    elif found == 2:
+        statements.append(
+            "CREATE TEMPORARY VIEW changes AS SELECT *, CAST(NULL AS INTEGER) AS difference FROM {own_schema}changes"
+        )
     db.define_temporary([statement.format_map(db.types) for statement in statements])
 
 

@@ -1,11 +1,9 @@
 """The HTML report: what it shows. The templates say how."""
 
-import re
 import time
 from base64 import b64encode
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Mapping
 from hashlib import sha256
 from importlib.resources import files
 from typing import Any, Generic, NamedTuple, TypeVar
@@ -14,13 +12,12 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crawler import SOFTWARE, text
-from crawler.archive.storage.storage import Storage
 from crawler.config import Config
-from crawler.errors import CrawlError
 from crawler.parse import urls
-from crawler.report import changes, overview
+from crawler.report import overview
 from crawler.report.attention import concerns
 from crawler.report.gaps.survey import survey, table_of
+from crawler.report.html import changes
 from crawler.report.html.canonical_health import canonical_health
 from crawler.report.html.charts import chart
 from crawler.report.html.costs import costs
@@ -28,16 +25,12 @@ from crawler.report.status import ending
 from crawler.report.summary import latest_summaries
 from crawler.store.database import Database
 from crawler.store.reporting import attention, summaries
-from crawler.store.reporting.changes import PageChange, most_notable
 
 T = TypeVar("T")
 
 _RUNS = 30
 _SITES = 10_000
 _ROWS = 5_000
-_DIFFS = 100
-_PASSAGES = 3
-_PIECE_LENGTH = 160
 _CAUSES = 6
 _RULES = 200
 # As few as a chart can tell apart.
@@ -78,7 +71,7 @@ def render(db: Database, config: Config) -> str:
         when=_when,
         outcomes=_outcomes,
         site=urls.site_of,
-        marked=_marked,
+        marked=changes.marked,
         gap_table=table_of,
     )
     environment.tests["web_addresses"] = re.compile(r"(?:https?://\S++ ?)+").fullmatch
@@ -111,7 +104,7 @@ def _facts(db: Database, config: Config) -> dict[str, Any]:
         "due": census["due"],
         "urls": sum(census["urls"].values()),
         "seeds": attention.seed_count(db),
-        "changes": _changes(db, config, runs[0]["run"]) if runs else [],
+        "changes": changes.section(db, config, runs[0]["run"] if runs else 0),
         "failures": Excerpt(failing, attention.failures(db, _ROWS)),
         "reasons": reasons,
         "costs": costs(db),
@@ -142,24 +135,6 @@ def _outcomes_by_run(db: Database, runs: list[dict[str, Any]]) -> dict[int, dict
             counts[source] -= moved
             counts[target] += moved
     return found
-
-
-def _changes(db: Database, config: Config, run: int) -> list[tuple[PageChange, list[str]]]:
-    """The first of them come with the start of what differs, for as long as the WARC files can be read."""
-    found, storage = most_notable(db, run, _ROWS), Storage(config)
-    diffs = {}
-    with suppress(CrawlError):
-        for change in found[:_DIFFS]:
-            passages = changes.passages(db, config, storage, change) or []
-            diffs[change] = passages[:_PASSAGES] + (["…"] if passages[_PASSAGES:] else [])
-    return [(change, diffs.get(change, [])) for change in found]
-
-
-def _marked(passage: str) -> Iterator[tuple[str, str]]:
-    """A passage of a diff in pieces, each with the element that it belongs in."""
-    for place, piece in enumerate(re.split(r"\[-(.*?)-\]|\{\+(.*?)\+\}", passage)):
-        if piece:
-            yield ("span", "del", "ins")[place % 3], piece[:_PIECE_LENGTH] + ("…" if piece[_PIECE_LENGTH:] else "")
 
 
 def _bytes(run: dict[str, Any]) -> dict[str, float]:
