@@ -35,7 +35,6 @@ from crawler.text import duration, iso_seconds
 logger = logging.getLogger(__name__)
 
 STOP_DEADLINE = 18.0
-_WORKER_WAIT = 10.0  # seconds that a worker waits, at least, for another that is starting
 
 
 class Command(BaseCommand):
@@ -122,12 +121,7 @@ class Command(BaseCommand):
     def _supervise(self, config: Config) -> Ending:
         def work(worker: Worker, shard: Shard) -> Ending:
             self._stop = None
-            own = {
-                "CRAWL_SHARD": str(shard),
-                "LOGSTATS_INTERVAL": 0,
-                "SHARD_WAIT": max(config.shard_wait, _WORKER_WAIT),
-            }
-            self.settings.update(own, "cmdline")
+            self.settings.update({"CRAWL_SHARD": str(shard), "LOGSTATS_INTERVAL": 0}, "cmdline")
             return self._crawl(config, worker)
 
         self._stop = Stop(config.crawl_dir)

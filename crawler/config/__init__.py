@@ -46,6 +46,15 @@ class Shard(NamedTuple):
     def owns(self, site: int) -> bool:
         return site % self.of == self.number
 
+    def of_worker(self, worker: int, workers: int) -> "Shard":
+        """Returns the share of one of the workers among which a command divides this shard."""
+        return Shard(self.number + self.of * worker, self.of * workers)
+
+    def of_command(self, workers: int) -> "Shard":
+        """Returns the shard that this worker's share is a part of."""
+        shards = self.of // workers
+        return Shard(self.number % shards, shards)
+
     def __str__(self) -> str:
         return f"{self.number}/{self.of}"
 

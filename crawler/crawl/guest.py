@@ -9,6 +9,7 @@ from crawler.clock import SYSTEM, Clock
 from crawler.config import Config
 from crawler.crawl import life
 from crawler.crawl.shards import RunCoordinator
+from crawler.crawl.team import Team
 from crawler.fetch.capture import Capture
 from crawler.parse import urls
 from crawler.parse.http import robots
@@ -31,7 +32,7 @@ class GuestRun:
         self._clock = clock
         self._held: dict[Row, float] = {}  # since when, oldest first
         db, now = archive.db, clock.time()
-        self._coordinator = RunCoordinator(config, db, now, Places(now), clock)
+        self._coordinator = RunCoordinator(config, db, now, Places(now), clock, Team())
         if (latest := runs.latest(db)) and latest.ended_at is None:
             self._record_as(latest.id, self._coordinator.counters(latest.id))
             self._save()

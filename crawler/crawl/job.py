@@ -36,16 +36,23 @@ class Job:
         self._between_runs = self._in_outage = False
         self._polled_at = 0.0
         self._responses_before = 0
-        self._witnesses = queue.answering_origins(self.archive.db, _WITNESSES)
-        self._network.client.remember(self._witnesses)
+        self._witnesses = self._recall_hosts()
         self._begin(follow_on=False)
         self.next_due = None if self.run else due.next_due(self.archive.db, epoch)
+
+    def _recall_hosts(self) -> list[str]:
+        """Gives the client some origins that have answered, by which it tells an outage of ours from a site's."""
+        self._recalled_at = self._clock.monotonic()
+        origins = queue.answering_origins(self.archive.store.db, _WITNESSES)
+        self._network.client.remember(origins)
+        return origins
 
     def _begin(self, follow_on: bool) -> None:
         if (begun := self._coordinator.begin(self._epoch, follow_on)) is None:
             return
         row, counters, own = begun
-        context = RunContext(row.id, self._epoch, self._config.crawl_shard, self._started_at, self._clock)
+        resumed = bool(row.resumed or counters)
+        context = RunContext(row.id, self._epoch, self._config.crawl_shard, self._started_at, self._clock, resumed)
         self.run = Run(self._process, context, self._coordinator.part(row.id, counters), own)
         self.runs.append(row.id)
         self._polled_at = 0
@@ -68,6 +75,11 @@ class Job:
         if task is None and self._may_fill_queue(self.run):
             self.run.fill_queue()
         return task
+
+    def fits_page_budget(self, pages: int) -> bool:
+        """Claims so many pages, fetched or in flight, and tells whether CLOSESPIDER_PAGECOUNT has room for them."""
+        budget = self._config.closespider_pagecount
+        return not budget or self._process.team.claim_pages(pages) <= budget
 
     def next_wake(self) -> float | None:
         """Returns when `next_task` may have something, unless an answer comes first."""
@@ -123,6 +135,8 @@ class Job:
     def _watch_outage(self, run: Run) -> None:
         """Hosts that an outage of ours affects wait, and are tried every few seconds."""
         outage, patience = self._network.client.outage, self._config.network_outage_wait
+        if outage and self._config.crawl_shard.of > 1 and self._clock.monotonic() - self._recalled_at > 1:
+            self._recall_hosts()  # a host that answers another shard may show that only this one's are out of reach
         if run.counters["responses"] == self._responses_before:
             patience = min(patience, _FIRST_OUTAGE_WAIT)
         if outage and self._clock.monotonic() - outage.since >= patience:

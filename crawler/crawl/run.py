@@ -17,7 +17,7 @@ from crawler.crawl.dedup.chains import Chains
 from crawler.crawl.dedup.duplicates import Duplicates
 from crawler.crawl.exchange import POLL, Exchange
 from crawler.crawl.frontier.due_queuer import DueQueuer
-from crawler.crawl.frontier.frontier import Frontier, SharedCaps
+from crawler.crawl.frontier.frontier import Frontier
 from crawler.crawl.frontier.hosts import Closing, Host
 from crawler.crawl.life import Event
 from crawler.crawl.loader import Loader
@@ -31,6 +31,7 @@ from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.scope.machinery import Machinery
 from crawler.crawl.scope.screening import Screening, Verdict, is_exempt
 from crawler.crawl.tasks import RunContext, ScriptRequest, State, Task, count_saving
+from crawler.crawl.team import Team
 from crawler.fetch.capture import Capture
 from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import Abandoned, FetchFault, Outage, ProxyRefused, Refused
@@ -72,7 +73,7 @@ class Process(NamedTuple):
     credentials: dict[str, bytes]  # from the seeds, by origin
     wake: Callable[[], None]  # says that a request may have become possible
     stages: Sequence[Stage]
-    caps: SharedCaps | None
+    team: Team
 
 
 class Run:
@@ -93,7 +94,7 @@ class Run:
         self._arriving: dict[int, Task] = {}  # by their capture's serial number
 
         self.recorder = archive.begin_run(part)
-        self.frontier = Frontier(config, store, context, counters, process.places, network, self, wake, process.caps)
+        self.frontier = Frontier(config, store, context, counters, process.places, network, self, wake, process.team)
         self.due_queuer = DueQueuer(store, context, counters, self.frontier, due)
         logins = Logins(config, store, self.frontier, network.cookies.logged_in)
         self.changes = ChangeDetector(config, store, context, counters, originals, logins)
@@ -104,7 +105,7 @@ class Run:
         self.fields = RequestFields(config, store, originals, process.credentials)
         self._exchange = Exchange(config, network, context.clock, archive.stop)
         self._machinery = Machinery(store)
-        spent = queue.discovered_by_site(store.db, context.run) if counters["urls/settled"] else {}
+        spent = queue.discovered_by_site(store.db, context.run) if context.resumed else {}
         self._screening = Screening(config, self._machinery, network.cookies.logged_in, spent)
         self._outcomes = Outcomes(config, store, context, counters, self.link_follower, self.changes)
         self._duplicates = Duplicates(
@@ -432,7 +433,7 @@ class Run:
         """Gives each stage this run, and the pages that an earlier process of it left unfinished."""
         for stage in self.stages:
             stage.attach(self)
-            if self.counters["records"]:
+            if self.context.resumed:
                 for row in queue.unrendered_pages(self.store, self.context.shard, self.context.run):
                     stage.settled(row, None)
 

@@ -8,8 +8,9 @@ import json
 import secrets
 from collections import Counter
 
-from crawler.clock import SYSTEM, Clock
+from crawler.clock import Clock
 from crawler.config import Config
+from crawler.crawl.team import Team
 from crawler.progress import waiting
 from crawler.store.crawling import due, history, queue, runs
 from crawler.store.database import Database
@@ -26,9 +27,16 @@ class RunCoordinator:
     """Begins, joins and ends runs for one shard, in step with the others."""
 
     def __init__(
-        self, config: Config, db: Database, process_start: float, places: queue.Places, clock: Clock = SYSTEM
+        self,
+        config: Config,
+        db: Database,
+        process_start: float,
+        places: queue.Places,
+        clock: Clock,
+        team: Team,
     ) -> None:
         self._clock = clock
+        self._team = team
         self._config = config
         self._shard = config.crawl_shard
         self._db = db
@@ -139,6 +147,8 @@ class RunCoordinator:
             elif number in live and state != "done":
                 self._missing_since.pop(number, None)
                 states.add("busy" if has_handovers or state is None else state)
+            elif number not in live and self._team.expects(number):
+                states.add("busy")
             elif state != "done":
                 since = self._missing_since.setdefault(number, now if state else self._joined_at)
                 states.add("busy" if now - since < self._config.shard_wait else "idle")
@@ -160,6 +170,8 @@ class RunCoordinator:
             runs.note_ending(db, run, ending)
             unfinished = any(part.state != "done" for part in self._parts(run).values())
             if last := self.alone() and (not unfinished or runs.was_resumed(db, run)):
+                left = Counter({"outcomes/left": queue.count_handovers(db) if self._shard.of > 1 else 0})
+                runs.save_part(db, self.part(run, counters + left, "done").frozen())
                 runs.end(db, run, epoch, self._clock.time())
             return last
 

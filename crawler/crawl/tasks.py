@@ -67,6 +67,7 @@ class Chain:
     """A run of redirects. Its hops stay unsettled until it ends, since it may come back to one."""
 
     first: Row
+    had_page: bool = False  # its first URL gave a page when it was last fetched
     trail: Trail = field(default_factory=Trail)
     hops: dict[str, Task] = field(default_factory=dict)
 
@@ -88,6 +89,7 @@ class RunContext(NamedTuple):
     shard: Shard
     process_start: float
     clock: Clock = SYSTEM
+    resumed: bool = False  # an earlier process may have done a part of this shard's work in the run
 
     def owns(self, row: Row) -> bool:
         return self.shard.owns(row.site)

@@ -51,20 +51,14 @@ class FrontierScheduler(BaseScheduler):
             active = len(self._crawler.engine.downloader.active)
             if 0 < self._config.concurrent_requests <= active:
                 return None
-            if self._fits_page_budget(active + 1):
+            # Stock Scrapy overshoots the page budget by all that is in flight.
+            pages: int = self._crawler.stats.get_value("pages", 0) + active
+            if job.fits_page_budget(pages + 1):
                 if (task := job.next_task()) and job.run:
                     return self._request(job.run, task)
                 self._wake_engine_at(job.next_wake())
-            self._fits_page_budget(active)  # gives up the claim
+            job.fits_page_budget(pages)  # gives up the claim
         return None
-
-    def _fits_page_budget(self, in_flight: int) -> bool:
-        """Stock Scrapy overshoots CLOSESPIDER_PAGECOUNT by all that is in flight."""
-        if not (budget := self._config.closespider_pagecount):
-            return True
-        pages: int = self._crawler.stats.get_value("pages", 0) + in_flight
-        worker = self._session.worker
-        return (worker.claim_pages(pages) if worker else pages) <= budget
 
     def _request(self, run: Run, task: Task) -> Request:
         count = self._crawler.stats.inc_value

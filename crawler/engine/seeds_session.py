@@ -56,8 +56,7 @@ class SeedsSession(Session):
         self._copying = asyncio.Lock()
 
     def _open(self) -> None:
-        caps = self.worker.caps if self.worker else None
-        self.job = open_job(self._config, self._network, self.stop, self, stages=self._stages, caps=caps)
+        self.job = open_job(self._config, self._network, self.stop, self, stages=self._stages, team=self.worker)
 
     async def _close(self) -> None:
         self.job.close()

@@ -46,14 +46,18 @@ def run_summary(db: Database, config: Config, run: int) -> dict[str, Any]:
 
 def _summary(db: Database, row: RunRow) -> dict[str, Any]:
     tallies = summaries.tallies(db, row.id)
+    total = sum(tallies.values(), Counter())
+    missing = [name for number in range(row.shards) if (name := f"{number}/{row.shards}") not in tallies]
+    ending = row.ending if row.ended_at else "unfinished"
     return {
         "run": row.id,
         "started_at": iso_or_none(row.started_at),
         "ended_at": iso_or_none(row.ended_at),
         "seconds": None if row.ended_at is None else round(row.ended_at - row.started_at, 1),
-        "ending": row.ending if row.ended_at else "unfinished",
+        "ending": "incomplete" if ending == "finished" and (missing or total["outcomes/left"]) else ending,
         "shards": row.shards,
-        **_figures(sum(tallies.values(), Counter())),
+        "missing_shards": missing,
+        **_figures(total),
         "by_shard": {shard: _figures(counters) for shard, counters in tallies.items()} if len(tallies) > 1 else {},
     }
 
@@ -91,7 +95,11 @@ def summary_text(summary: dict[str, Any], where: str) -> str:
         )
 
     took = duration(summary["seconds"] or 0)
-    title = {"finished": f"finished in {took}", "budget": f"spent its budget after {took}"}.get(summary["ending"])
+    title = {
+        "finished": f"finished in {took}",
+        "budget": f"spent its budget after {took}",
+        "incomplete": f"is incomplete after {took}: {_what_is_left(summary)}",
+    }.get(summary["ending"])
     rows = [
         ("URLs", listing(summary["outcomes"], {"left": "left for later"})),
         *([("Pages", f"{counts_text(summary['changes'])}; `changes` lists them")] if summary["changes"] else []),
@@ -112,6 +120,13 @@ def summary_text(summary: dict[str, Any], where: str) -> str:
     rows += _attention_rows(summary)
     heading = f"Run {summary['run']} {title or 'is not finished: the next start, or another shard, goes on with it'}"
     return "\n".join([heading, *(f"  {name:<15} {text}" for name, text in rows)])
+
+
+def _what_is_left(summary: dict[str, Any]) -> str:
+    parts = [f"shard {shard} never came, and its URLs stay due" for shard in summary["missing_shards"]]
+    if left := summary["outcomes"].get("left"):
+        parts.append(f"{counted(left, 'URL')} left for a later run")
+    return "; ".join(parts)
 
 
 def _attention_rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:

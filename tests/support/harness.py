@@ -18,6 +18,8 @@ from contextlib import closing, suppress
 from crawler.archive.stop import Stop
 from crawler.crawl.assembly import open_job
 from crawler.crawl.job import TICK
+from crawler.engine.workers.shared import AddressLocks, Figures
+from crawler.engine.workers.worker import Worker
 from crawler.fetch.faults import FetchFault
 from crawler.fetch.request import FetchRequest
 from crawler.parse.html.canonical import detect
@@ -27,6 +29,7 @@ from support.crawl import QuickCrawl, config_of
 from support.simulated_web import DAY, SimulatedWeb
 
 _MOST_STEPS = 200_000
+_ADDRESS_LOCKS = AddressLocks()
 
 
 class Simulation(SimulatedWeb):
@@ -72,8 +75,9 @@ class _Command:
         self._stop_after = math.inf if stop_after is None else stop_after
         self._began = self.clock.monotonic()
         shard, count = self.config.crawl_shard, self.config.workers
+        self.figures = Figures(count)
         self._workers = [
-            _Worker(self, config_of(**values | {"CRAWL_SHARD": f"{shard.number + shard.of * n}/{shard.of * count}"}))
+            _Worker(self, n, config_of(**values | {"CRAWL_SHARD": str(shard.of_worker(n, count))}))
             for n in range(count)
         ]
         self._starts = {worker: self._began + late.get(n, 0) for n, worker in enumerate(self._workers)}
@@ -138,7 +142,9 @@ class _Command:
 
 
 class _Worker:
-    def __init__(self, command, config):
+    def __init__(self, command, number, config):
+        self._team = Worker(command.config, number, 0, command.figures, _ADDRESS_LOCKS) if config.workers > 1 else None
+        self._number = number
         self._command, self._config = command, config
         self.stop = Stop(config.crawl_dir, command.clock)
         self.job = None
@@ -146,7 +152,8 @@ class _Worker:
         self._in_flight = 0
 
     def open(self):
-        self.job = open_job(self._config, self._command.web.network(self._config), self.stop, self, self._command.clock)
+        network, clock = self._command.web.network(self._config), self._command.clock
+        self.job = open_job(self._config, network, self.stop, self, clock, team=self._team)
 
     def close(self):
         self.closed = True
@@ -156,7 +163,10 @@ class _Worker:
         """One that has finished stays open until all have, since its `close` would wait for them."""
         if self.job and not self.closed and self.stop.reason and not self._in_flight:
             self.close()
-        return self.job and not self.closed and (self.job.has_work or self._in_flight)
+        working = self.job and not self.closed and (self.job.has_work or self._in_flight)
+        if self.job and not working:
+            self._command.figures.set(self._number, "ended", 1)
+        return working
 
     def tick(self):
         with self.stop:

@@ -1,9 +1,15 @@
 """Following redirects so that each target is fetched once in the whole run.
 
 A chain fetches a target that nobody has started, waits for one that is in flight here or at another shard, and reads
-the store for one that has answered. It fetches again in two cases only: it comes back to its own hop with a new
-cookie, or the target is a bounce, which answers with a cookie and a redirect. A chain waits only for an answer,
-never for another chain's end, so chains cannot block each other.
+the store for one that has answered. A chain waits only for an answer, never for another chain's end, so
+chains cannot block each other.
+
+A cookie check leads back to the page that it began at, and what its hops answer depends on who asks. So a known answer
+does not serve where cookies are in play, whichever night or shard it is from. A chain fetches again:
+
+- its own hop, when it comes back there with a new cookie;
+- a bounce, which answers with a cookie and a redirect;
+- any other redirect or failure, if the chain has been given a cookie, or began at a URL that gave a page last time.
 """
 
 from collections import Counter
@@ -18,7 +24,7 @@ from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.tasks import Chain, RunContext, State, Task, count_saving
 from crawler.fetch.capture import Capture
 from crawler.parse.link import Kind, Link
-from crawler.store.rows import Row
+from crawler.store.rows import GOOD, Row, Status
 from crawler.store.store import Store
 
 MAX_OPEN = 20_000
@@ -74,7 +80,7 @@ class Chains:
                 self._link_follower.unlink(row, [row.last.redirect_to])
             # Other chains, and other shards, go by these before the URL is settled.
             row.timing.run, row.last.redirect_to, row.last.bounce = self._context.run, target, int(capture.bounces)
-        chain = task.chain or Chain(row)
+        chain = task.chain or Chain(row, had_page=row.status in GOOD and capture.status not in (301, 308))
         self._open.add(chain)
         chain.trail = chain.trail.then(row.url, capture.head.fields.get(b"set-cookie", []))
         if not task.extra:
@@ -134,7 +140,7 @@ class Chains:
                 self._abroad[url] = None
                 self._parked.setdefault(url, []).append((chain, named))
                 return
-            if row and row.last.bounce and self._config.cookies_enabled:
+            if row and self._depends_on_cookies(chain, row):
                 self._fetch(chain, self._again(row))
                 return
             if row and named and row.last.http_status:
@@ -144,6 +150,13 @@ class Chains:
                 return
             chain.trail, url, named = chain.trail.then(url, []), row.last.redirect_to, False
         self._come_back(chain, url, named)
+
+    def _depends_on_cookies(self, chain: Chain, row: Row) -> bool:
+        if not self._config.cookies_enabled or row.status == Status.BLOCKED:
+            return False
+        failed_earlier = row.status == Status.RETRY and not self._context.dealt_with(row)
+        may_be_checked = chain.trail.has_cookies or (chain.had_page and not self._context.dealt_with(row))
+        return bool(row.last.bounce or (may_be_checked and (row.last.redirect_to or failed_earlier)))
 
     def _unanswered(self, chain: Chain, row: Row, named: bool) -> bool:
         """Fetch the URL, or wait for it, unless its answer is known."""
@@ -167,7 +180,7 @@ class Chains:
         elif (
             returns
             and (row := self._store.get(url) if self._context.owns_url(url) else self._store.peek(url))
-            and row.last.bounce
+            and row.last.redirect_to
         ):
             self._fetch(chain, Task(row, extra=True))
         else:
@@ -176,7 +189,7 @@ class Chains:
             self._end(chain, f"redirect loop: the chain comes back to {url}" if loops else None)
 
     def _again(self, row: Row) -> Task:
-        """A bounce is archived once a run."""
+        """Returns a task for a URL whose answer is known. It is archived once a run."""
         if not self._context.owns(row) or row.timing.run == self._context.run or row.key in self._frontier.tasks:
             return Task(row, extra=True)
         self._frontier.add(row)

@@ -20,6 +20,7 @@ from crawler.crawl.frontier.host_queue import HostQueue
 from crawler.crawl.frontier.hosts import Closing, Host, Pace
 from crawler.crawl.frontier.locator import Locator
 from crawler.crawl.tasks import RunContext, State, Task
+from crawler.crawl.team import Team
 from crawler.fetch.network import Network
 from crawler.parse import urls
 from crawler.store.crawling.queue import CLOCK_SKEW, Places
@@ -46,14 +47,6 @@ class Checks(Protocol):
         """Its host is closed."""
 
 
-class SharedCaps(Protocol):
-    """The requests that other processes have in flight to an address count against its cap too."""
-
-    def take(self, address: str, limit: int) -> bool: ...
-
-    def give_back(self, address: str) -> None: ...
-
-
 class Frontier:
     """Hands out each task when its host is ready for it, and owns every task's state."""
 
@@ -67,11 +60,11 @@ class Frontier:
         network: Network,
         checks: Checks,
         on_ready: Callable[[], None],
-        shared_caps: SharedCaps | None,
+        team: Team,
     ) -> None:
         """`on_ready` is called when a request may have become possible by itself, as after a DNS answer."""
         self.tasks: dict[bytes, Task] = {}
-        self._shared_caps = shared_caps
+        self._team = team
         self._clock = context.clock
         self._config = config
         self._store = store
@@ -81,7 +74,7 @@ class Frontier:
         self._checks = checks
         self._on_ready = on_ready
         self._locator = Locator(config, network, context.clock, self._located)
-        self._host_queue = HostQueue(config, store, context)
+        self._host_queue = HostQueue(config, store, context, team)
         self._hosts: dict[int, Host] = {}
         self._heap: list[tuple[float, int, Host]] = []
         self._order = count()
@@ -184,8 +177,8 @@ class Frontier:
     def release(self, host: Host) -> None:
         """One of its requests is over."""
         host.fetching -= 1
-        if self._shared_caps and host.address:
-            self._shared_caps.give_back(host.address.name)
+        if host.address:
+            self._team.release_address(host.address.name)
         for gate in filter(None, (host.pace, host.address)):
             gate.active -= 1
         self._pass_on(host)
@@ -320,15 +313,11 @@ class Frontier:
             self.wake(host)
         elif (ready_at := host.pace.ready_at(config)) > now:  # robots.txt may have brought a longer delay
             self.wake(host, ready_at)
-        elif not self._take_shared_cap(host) and not host.awaited:
+        elif host.address and not (self._team.take_address(host.address.name, host.address.limit) or host.awaited):
             self.wake(host, now + _TURN)
         else:
             return True
         return False
-
-    def _take_shared_cap(self, host: Host) -> bool:
-        caps, address = self._shared_caps, host.address
-        return not (caps and address) or caps.take(address.name, address.limit)
 
     def _located(self, host: Host) -> None:
         self.wake(host)

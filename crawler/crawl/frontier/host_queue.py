@@ -1,5 +1,6 @@
 """The origins that have URLs in the store's queue and wait for a place in the frontier, at 8 bytes each."""
 
+import math
 from array import array
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ from cachetools import LRUCache
 
 from crawler.config import Config
 from crawler.crawl.tasks import RunContext
+from crawler.crawl.team import Team
 from crawler.parse import urls
 from crawler.parse.http import robots
 from crawler.store.crawling import queue, runs
@@ -26,21 +28,21 @@ class Waiting(NamedTuple):
 
 
 class HostQueue:
-    def __init__(self, config: Config, store: Store, context: RunContext) -> None:
+    """Gives the frontier one origin after another, with the start of its queue."""
+
+    def __init__(self, config: Config, store: Store, context: RunContext, team: Team) -> None:
+        self._team = team
         self._store = store
         self._line = array("q")
         self._at = 0
         self._added: LRUCache[int, bool] = LRUCache(10_000)
         self._ahead: dict[int, Waiting | None] = {}
         self._put_off = array("q")  # origins with URLs past the last cutoff
-        self.urls, first = queue.count_waiting(store.db, context.shard), 2**62
-        for origin, oldest in queue.waiting_origins(store.db, context.shard, context.process_start):
-            self._line.append(origin)
-            first = min(first, oldest)
-        # Under a page budget, one host's new URLs would use up what another's leftovers need. So the places from the
-        # last of these on wait until the earlier ones are served. Time is spent by all hosts at once.
-        counts_pages = (config.closespider_pagecount or config.closespider_itemcount) and not config.closespider_timeout
-        self._cutoffs = [int(end * 1e6) for end in runs.ends_after(store.db, first / 1e6)] if counts_pages else []
+        self.urls = queue.count_waiting(store.db, context.shard)
+        waiting = queue.waiting_origins(store.db, context.shard, context.process_start)
+        self._line.extend(origin for origin, _ in waiting)
+        self._cutoffs = _cutoffs(config, store, context)
+        team.served_before(0 if self._cutoffs else math.inf)
 
     def __bool__(self) -> bool:
         return self._at < len(self._line)
@@ -93,9 +95,24 @@ class HostQueue:
         return [row for row in rows if place_of(row)[0] < self._cutoffs[-1]]
 
     def pass_cutoff(self) -> bool:
-        """All before it is served. False if there was none."""
-        if not self._cutoffs:
+        """Goes on past the cutoff, as all before it is served. False if there is none, or other workers are behind."""
+        if not self._cutoffs or self._team.served_before(self._cutoffs[-1]) < self._cutoffs[-1]:
             return False
         self._cutoffs.pop()
+        if not self._cutoffs:
+            self._team.served_before()
         self._line, self._at, self._put_off = self._put_off, 0, array("q")
         return True
+
+
+def _cutoffs(config: Config, store: Store, context: RunContext) -> list[int]:
+    """Returns the places at which earlier runs ended, newest first, as far back as the command has leftovers.
+
+    Under a page budget, one host's new URLs would use up what another's leftovers need. So the places from the last of
+    these on wait until the earlier ones are served, by all the workers. Time is spent by all hosts at once.
+    """
+    if config.closespider_timeout or not (config.closespider_pagecount or config.closespider_itemcount):
+        return []
+    waiting = queue.waiting_origins(store.db, context.shard.of_command(config.workers), context.process_start)
+    first = min((oldest for _, oldest in waiting), default=math.inf)
+    return [int(end * 1e6) for end in runs.ends_after(store.db, min(first / 1e6, context.clock.time()))]

@@ -18,7 +18,7 @@ class Locator:
     """Looks up each host's address, and gives the host that address's cap."""
 
     def __init__(self, config: Config, network: Network, clock: Clock, on_located: Callable[[Host], None]) -> None:
-        self._limit = max(config.concurrent_requests_per_address, config.concurrent_requests_per_domain)
+        self._limit = config.concurrent_requests_per_address
         self._network = network
         self._clock = clock
         self._on_located = on_located
@@ -52,4 +52,5 @@ class Locator:
             host.refused = None if allowed else Refused.address(answer[0])
             if allowed and host.address is None and not host.fetching:
                 host.address = self._gates.setdefault(min(allowed), Gate(self._limit, min(allowed)))
+                host.address.limit = max(host.address.limit, host.pace.limit)  # what the user allows one name holds
         self._on_located(host)

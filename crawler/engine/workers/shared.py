@@ -7,7 +7,8 @@ from collections import Counter, defaultdict
 from contextlib import suppress
 from multiprocessing.sharedctypes import RawArray
 
-FIGURES = ("urls/settled", "urls/queued", "bytes/received", "pages", "claimed", "items", "errors", "spent")
+PROGRESS = ("urls/settled", "urls/queued", "bytes/received")
+FIGURES = (*PROGRESS, "pages", "claimed", "items", "errors", "spent", "served", "ended")
 
 
 class Figures:
@@ -26,7 +27,7 @@ class Figures:
         return int(sum(self._numbers[name]))
 
     def totals(self) -> Counter[str]:
-        return Counter({name: self.total(name) for name in FIGURES})
+        return Counter({name: self.total(name) for name in PROGRESS})
 
 
 class AddressLocks:

@@ -85,8 +85,8 @@ class Supervisor:
         ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
         if os.getppid() == parent:  # or it died before that
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us all, and the supervisor passes it on
-            handler, shard = _LogToPipe(pipe), self._config.crawl_shard
-            own = Shard(shard.number + shard.of * number, shard.of * self._config.workers)
+            handler = _LogToPipe(pipe)
+            own = self._config.crawl_shard.of_worker(number, self._config.workers)
             ending = self._crawl(Worker(self._config, number, self._restarts[number], self._figures, self._locks), own)
             with handler.lock:  # type: ignore[union-attr]
                 pipe.send(ending)
@@ -102,6 +102,8 @@ class Supervisor:
             if (number not in self._endings or self._endings[number].signalled) and not self._stop.reason:
                 self._endings.pop(number, None)
                 self._replace(number, process.exitcode or 0)
+            else:
+                self._figures.set(number, "ended", 1)
             return
         if isinstance(message, Ending):
             self._endings[number] = message

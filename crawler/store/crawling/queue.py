@@ -42,6 +42,11 @@ def any_waiting(db: Database) -> bool:
     return bool(db.query(f"{sql} UNION ALL SELECT 1 FROM refetches LIMIT 1"))
 
 
+def count_handovers(db: Database) -> int:
+    """Counts the links that wait for their shards."""
+    return int(db.value("SELECT COUNT(*) FROM handovers"))
+
+
 def count_waiting(db: Database, shard: Shard) -> int:
     return int(db.value(f"SELECT COUNT(*) FROM urls WHERE queued IS NOT NULL AND {of_shard(shard)}"))
 
@@ -66,7 +71,8 @@ def waiting_origins(db: Database, shard: Shard, process_start: float) -> Iterato
 
 def discovered_by_site(db: Database, run: int) -> dict[int, int]:
     """How many URLs that are no seeds the run has dealt with."""
-    sql = "SELECT site, COUNT(*) FROM urls WHERE run = ? AND kind > ? AND queued IS NULL GROUP BY site"
+    sql = "SELECT site, COUNT(*) FROM urls WHERE run = ? AND kind > ? AND queued IS NULL"
+    sql += " AND status <> 'blocked' GROUP BY site"
     return dict(db.query(sql, [run, Kind.FALLBACK.value]))
 
 
