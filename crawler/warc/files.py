@@ -18,6 +18,7 @@ from crawler.warc.reader import BrokenRecord
 from crawler.warc.records import Conversion, Entry, new_id
 from crawler.warc.writer import RecordWriter, Span
 
+_WRITTEN_AT_ONCE = 2**19  # bytes; after each write, this thread has to win the interpreter back
 _JOB_BYTES = 2 * 2**20  # a job is copied several times
 
 
@@ -38,8 +39,17 @@ class WarcFile:
         self._file = open_path(folder, name).open("xb", buffering=0)
         fcntl.flock(self._file, fcntl.LOCK_EX)  # keeps another shard's recovery away
         self._lines = tempfile.TemporaryFile("w+", buffering=65536, encoding="utf-8", dir=folder)  # noqa: SIM115
+        self._unwritten: list[bytes] = []
+        self._written = 0
+        self._records = RecordWriter(self._write, self._info)
         sync_folder(folder)
-        RecordWriter(self._write, self._info).warcinfo(name, info)
+        self._records.warcinfo(name, info)
+
+    def add(self, entry: Entry | Conversion) -> Span:
+        """Append an entry's records, and note its line for the index."""
+        span = self._records.write(entry)
+        self._lines.write(line_of_entry(entry, self.name, *span))
+        return span
 
     def append(self, entries: Sequence[Entry | Conversion], packer: Packer, max_size: int) -> list[Span]:
         """Write the first of the entries, and as many more as go with it and fit."""
@@ -53,15 +63,24 @@ class WarcFile:
         return [span]
 
     def _write(self, data: bytes) -> None:
-        write_all(self._file, data)
+        self._unwritten.append(data)
         self.length += len(data)
+        if self.length - self._written >= _WRITTEN_AT_ONCE:
+            self._flush()
+
+    def _flush(self) -> None:
+        write_all(self._file, b"".join(self._unwritten))
+        self._unwritten.clear()
+        self._written = self.length
 
     def sync(self) -> None:
         """Make all that was appended durable."""
+        self._flush()
         os.fsync(self._file.fileno())
 
     def finish(self) -> None:
         """Index the file and give it its final name. The store must have committed its length."""
+        self._flush()
         self._file.close()
         with self._lines:
             self._lines.seek(0)
