@@ -127,10 +127,15 @@ class Originals:
         )
         if record is None:
             return None
+        # A revisit that is not committed yet is found only by its original.
+        return self.capture(row, key, record) or (self._unwritten(row.page.original) if row.page.original else None)
+
+    def capture(self, row: Row, key: bytes, record: bytes) -> Capture | None:
+        """Reads the capture of the row's URL in a record that is listed under `key`. Raises CrawlError."""
         if capture := self._unwritten(record):
             return capture
-        if (found := self._store.locate(key, record)) is None:  # a revisit that is not committed yet
-            return self._unwritten(row.page.original) if row.page.original else None
+        if (found := self._store.locate(key, record)) is None:
+            return None
         with self._storage.record(*found) as stored:
             own_head = stored.http()[0]
         with self._storage.response(self._store, key, record) as stored:

@@ -121,8 +121,15 @@ class Recorder:
         if capture.confirms and page.original:
             return Original(page.original, page.original_at or 0, page.original_url)
         # Replay tools cannot find the original of a POST.
-        own = self._originals.own(row) if capture.whole and digest == page.digest and not row.method else None
+        again = capture.whole and digest == page.digest and not row.method
+        own = self._originals.own(row) if again and self._is_framed_alike(page, capture) else None
         return own or (self._originals.shared(row, digest) if self._is_shared(capture) else None)
+
+    def _is_framed_alike(self, page: Page, capture: Capture) -> bool:
+        """Replay tools put a revisit's head on its original's block, so the two must agree on chunk framing."""
+        if page.framed is None:
+            return not self._config.warc_keep_chunking
+        return bool(page.framed) == bool(capture.framed)
 
     def _is_shared(self, capture: Capture) -> bool:
         wanted = self._config.warc_revisit_any_url and capture.whole and capture.is_plain_get
@@ -169,6 +176,7 @@ def _page(before: Page, best: Capture, entry: Entry | None) -> Page:
         page = Page(digest=entry.digest, size=best.body.size, modified_at=best.started_at)
         page.changed_at, page.rendering, page.rendered = before.changed_at, before.rendering, before.rendered
     page.original, page.original_at, page.original_url = entry.revisits or (entry.id, best.started_at, None)
+    page.framed = int(bool(best.framed))
     page.etag, page.last_modified = _validator(best, b"etag"), _validator(best, b"last-modified")
     return page
 

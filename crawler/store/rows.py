@@ -89,6 +89,7 @@ class Page:
     original: bytes | None = None  # the ID of the record that holds the payload
     original_at: float | None = None
     original_url: str | None = None  # if that record is another URL's
+    framed: int | None = None  # 1 if that record has its chunk framing; None if an earlier release wrote it
     digest: bytes | None = None
     size: int | None = None
     etag: bytes | None = None
@@ -225,6 +226,17 @@ class Pointer(NamedTuple):
     http_status: int
     revisit: int
     refers_to: bytes | None = None  # how the ID of a revisit's original begins; None in format 1
+
+
+class Answer(NamedTuple):
+    """Which record answered a request of another project's spider, for the add-on."""
+
+    key: bytes
+    asked: bytes  # tells it from other requests with that key; see `crawl/variants.py`
+    run: int
+    record: bytes
+    signature: bytes  # equal for answers that a spider cannot tell apart
+    whole: int
 
 
 class File(NamedTuple):

@@ -96,6 +96,7 @@ _COLUMNS_3 = {
     "lost": ("SMALLINT", "NULL"),
     "unmatched": ("TEXT", "NULL"),
     "shown": ("{bytes}", "NULL"),
+    "framed": ("SMALLINT", "NULL"),
     "unfinished": ("TEXT", "NULL"),
     "cause": ("TEXT", "NULL"),
 }
@@ -106,7 +107,10 @@ _OLD_CAUSE = """CASE WHEN status <> 'blocked' THEN NULL
     WHEN reason LIKE '%(WITHHOLD)' THEN 'withheld' WHEN reason LIKE 'a likely trap: %' THEN 'trap'
     WHEN reason LIKE 'excluded by %' THEN 'excluded' WHEN reason LIKE '%ALLOWED_NETWORKS%' THEN 'address'
     ELSE 'component' END"""
-_TABLES_3: list[str] = []
+_TABLES_3 = [
+    "answers (key {bytes}, asked {bytes}, run INTEGER NOT NULL, record {bytes} NOT NULL, signature {bytes} NOT NULL,"
+    " whole SMALLINT NOT NULL, PRIMARY KEY (key, asked))",
+]
 _STEPS_3 = [
     f"UPDATE urls SET cause = {_OLD_CAUSE} WHERE status = 'blocked'",
     # The links that format 2 stored do not say which is a list's next page.

@@ -19,6 +19,7 @@ from crawler.parse.link import Hint, Kind, Link
 from crawler.store.database import Database, Values, marks
 from crawler.store.rows import (
     URL_COLUMNS,
+    Answer,
     Change,
     File,
     Handover,
@@ -59,6 +60,7 @@ class Batch:
     rules: dict[bytes, Rule] = field(default_factory=dict)
     shapes: dict[bytes, Shape] = field(default_factory=dict)
     payloads: dict[bytes, Payload] = field(default_factory=dict)
+    answers: dict[bytes, dict[bytes, Answer]] = field(default_factory=dict)  # by key, and then by `asked`
     links: dict[bytes, bytes] = field(default_factory=dict)
     unlinked: list[tuple[bytes, bytes]] = field(default_factory=list)  # a URL, and a page that no longer leads to it
     changes: dict[bytes, Change] = field(default_factory=dict)
@@ -78,6 +80,7 @@ class Batch:
             ("rules", RULE_COLUMNS, list(map(attrgetter(*RULE_COLUMNS), self.rules.values())), 1),
             ("shapes", Shape._fields, list(self.shapes.values()), 1),
             ("payloads", Payload._fields, list(self.payloads.values()), 1),
+            ("answers", Answer._fields, [each for one in self.answers.values() for each in one.values()], 2),
             ("links", ("key", "packed"), list(self.links.items()), 1),
             ("changes", Change._fields, list(self.changes.values()), 2),
             ("handovers", Handover._fields, self.handed, 1),
@@ -273,6 +276,14 @@ class Store:
             return None
         pointer = Pointer(*found[0])
         return File(*self.db.query(f"{SELECT_FILES} WHERE id = ?", [pointer.file])[0]), pointer
+
+    def answers(self, key: bytes) -> dict[bytes, Answer]:
+        """Returns the latest answer to each request with this key, by what was asked."""
+        stored = self.db.query(f"SELECT {', '.join(Answer._fields)} FROM answers WHERE key = ?", [key])
+        found = {answer.asked: answer for answer in map(Answer._make, stored)}
+        for batch in reversed(self._batches):
+            found.update(batch.answers.get(key, {}))
+        return found
 
     def payload(self, digest: bytes) -> Payload | None:
         """The response that holds a payload, under whatever URL."""

@@ -1,4 +1,4 @@
-"""Handing batches of records and rows to a second thread, which has them packed, syncs and commits them."""
+"""Handing batches of records and rows to a second thread, which writes, syncs and commits them."""
 
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Protocol
@@ -92,7 +92,6 @@ class Committer:
 
     def close(self) -> None:
         self._thread.shutdown()
-        self._writer.close()
 
     def _submit(self, finish: bool) -> Future[list[Written]]:
         self._store.batch.part = self._part.frozen() if self._part else None

@@ -4,21 +4,20 @@ A file is entered in the store before it is created, and finished only after its
 So whenever the process dies, `recovery` finds every file, and knows how much of it counts.
 """
 
-import os
 import secrets
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import NamedTuple
 
-from crawler import SOFTWARE
 from crawler.config import Config
 from crawler.store.crawling import files
 from crawler.store.crawling.history import REFERENCE_BYTES
 from crawler.store.database import Database
 from crawler.store.rows import File, Pointer, Rendering
 from crawler.warc.files import WarcFile
-from crawler.warc.packer import Packer, Span
+from crawler.warc.info import info_fields
 from crawler.warc.records import Conversion, Entry
+from crawler.warc.writer import Span
 
 
 class Written(NamedTuple):
@@ -44,22 +43,18 @@ class Writer:
         self._current: WarcFile | None = None
         self._serial = 0
         self._rows: dict[str, File] = {}
-        self._packer = Packer(has_core=len(os.sched_getaffinity(0)) > config.workers)
 
     def commit(
         self, entries: list[Entry | Conversion], write_rows: Callable[[Database], None], finish: bool = False
     ) -> list[Written]:
         touched: list[WarcFile] = []
         written: list[Written] = []
-        entries = sorted(entries, key=lambda entry: not entry.in_memory)  # fewer, larger jobs
-        while rest := entries[len(written) :]:
+        for entry in entries:
             if self._current is None or (touched and self._current.length > self._config.warc_max_size):
-                self._current = self._begin(rest[0].run)
+                self._current = self._begin(entry.run)
             if self._current not in touched[-1:]:
                 touched.append(self._current)
-            spans = self._current.append(rest, self._packer, self._config.warc_max_size)
-            row = self._rows[self._current.name]
-            written += [Written(entry, row, span) for entry, span in zip(rest, spans, strict=False)]
+            written.append(Written(entry, self._rows[self._current.name], self._current.add(entry)))
         for file in touched:
             file.sync()
         places = [each.place for each in written]
@@ -76,9 +71,6 @@ class Writer:
             self._current = None
         return written
 
-    def close(self) -> None:
-        self._packer.close()
-
     def _spent(self, file: WarcFile) -> bool:
         age = time.monotonic() - file.opened_at
         return file.length > self._config.warc_max_size or 0 < self._config.warc_max_age < age
@@ -92,22 +84,10 @@ class Writer:
         row = File(number, name, run, shard.number, shard.of, "open", 0, config.warc_store or None)
         files.add(self._db, row)
         self._rows[name] = row
-        return WarcFile(config.warc_dir, name, self._info(run))
+        return WarcFile(config.warc_dir, name, info_fields(config, run))
 
     def _finish(self, file: WarcFile) -> None:
         file.finish()
         row = self._rows.pop(file.name)
         files.set_state(self._db, row, "closed", row.store)
         self._on_finished(row._replace(length=file.length))
-
-    def _info(self, run: int) -> Iterator[tuple[str, object]]:
-        config = self._config
-        yield "software", SOFTWARE
-        yield "format", "WARC File Format 1.1"
-        yield "conformsTo", "https://iipc.github.io/warc-specifications/specifications/warc-format/warc-1.1/"
-        yield "operator", config.contact or "not given"
-        yield "isPartOf", f"{config.warc_prefix} run {run}"
-        yield "robots", "obey" if config.robotstxt_obey else "ignore"
-        yield "http-header-user-agent", config.full_user_agent
-        for name, value in config.public().items():
-            yield "setting", f"{name}={value}"

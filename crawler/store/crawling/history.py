@@ -34,6 +34,8 @@ _OLD_RESPONSES = f"""DELETE FROM captures WHERE {_UNUSED} AND substr(record, 1, 
     EXCEPT SELECT refers_to FROM captures WHERE refers_to IS NOT NULL
     EXCEPT SELECT substr(original, 1, {REFERENCE_BYTES}) FROM urls WHERE original_url IS NOT NULL)"""
 _OLD_PAYLOADS = "DELETE FROM payloads WHERE record IN (SELECT record FROM payloads EXCEPT SELECT record FROM captures)"
+_OLD_ANSWERS = """DELETE FROM answers WHERE run <= ?
+    AND NOT EXISTS (SELECT 1 FROM captures WHERE captures.key = answers.key AND captures.record = answers.record)"""
 _OLD_RENDERINGS = """DELETE FROM renderings WHERE run <= ?
     AND NOT EXISTS (SELECT 1 FROM urls WHERE urls.key = renderings.key AND rendering = record)"""
 
@@ -44,6 +46,7 @@ def drop_until(db: Database, last: int, current: int) -> int:
     db.query(_OLD_RESPONSES, [last, last])
     if db.query("SELECT 1 FROM payloads LIMIT 1"):
         db.query(_OLD_PAYLOADS)
+    db.query(_OLD_ANSWERS, [last])
     db.query(_OLD_RENDERINGS, [last])
     db.query("DELETE FROM changes WHERE run <= ?", [last])
     db.query("DELETE FROM yields WHERE run <= ?", [min(last, current - _LEAST_YIELDS)])
