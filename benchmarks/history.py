@@ -16,23 +16,18 @@ from collections.abc import Iterator, Sequence
 from itertools import accumulate
 from pathlib import Path
 
-from crawler import settings
-from crawler.crawl.recrawl.schedule import Schedule
+from benchmarks.freshness import UNCOUNTED, fetched_nights
 from crawler.parse.content.content import content_hash
 from crawler.parse.html.page import Document
 from crawler.parse.http.head import parse_head
-from crawler.store.crawling.due import is_due
-from crawler.store.rows import Row
 
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
     from backports import zstd
 
-DAY = 86400
 URL = "https://example.org/page"
 HEAD = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")
-SCHEDULE = Schedule(settings.RECRAWL_INTERVAL, settings.RECRAWL_MIN_FACTOR, settings.RECRAWL_MAX_FACTOR, 0)
 
 
 def load(folder: Path) -> Iterator[tuple[dict[str, list[int | bytes]], list[int]]]:
@@ -46,14 +41,15 @@ def load(folder: Path) -> Iterator[tuple[dict[str, list[int | bytes]], list[int]
         yield {"bytes": page["nights"], "content": [contents[n] or n for n in page["nights"]]}, page["edited"]
 
 
-def fetched_nights(states: Sequence[object]) -> list[int]:
-    row, nights = Row.new(URL), [0]
-    for night, state in enumerate(states):
-        row.timing.counted_from, row.timing.wait = nights[-1] * DAY, SCHEDULE.interval(row)
-        if is_due(row, night * DAY):
-            SCHEDULE.adapt(row, changed=state != states[nights[-1]])
-            nights.append(night)
-    return nights
+def fetches_of(pages: list[Sequence[object]]) -> list[list[int]]:
+    """Return the nights on which each page is fetched, on a host of its own, until the longest wait after the last."""
+    states = {f"https://page-{number}.example/": page for number, page in enumerate(pages)}
+
+    def differs(url: str, earlier: int, later: int) -> bool:
+        last = len(states[url]) - 1  # after it, the page is taken to stay as it is
+        return states[url][min(earlier, last)] != states[url][min(later, last)]
+
+    return list(fetched_nights(states, max(map(len, pages)) + UNCOUNTED, differs, "rates").values())
 
 
 def main() -> None:
@@ -71,16 +67,13 @@ def main() -> None:
     for way in ("bytes", "content"):
         fetches = reported = found = 0
         delays = []
-        for ways, edited in pages:
+        for (ways, edited), nights in zip(pages, fetches_of([ways[way] for ways, _ in pages]), strict=True):
             states = ways[way]
             changed = {night for night in range(1, len(states)) if states[night] != states[night - 1]}
-            nights = fetched_nights(states)
-            fetches += len(nights)
+            fetches += sum(night < len(states) for night in nights)
             reported += len(changed)
             found += sum(not changed.isdisjoint((night - 1, night, night + 1)) for night in edited)
-            # After the last snapshot, the page is taken to stay as it is.
-            later = fetched_nights(states + states[-1:] * 365)
-            delays += [min(night for night in later if night >= edit) - edit for edit in edited]
+            delays += [min(night for night in nights if night >= edit) - edit for edit in edited]
         print(
             f"{way:<8} {fetches:8,} {fetches / weekly:10.2f} {reported:16,} {reported / pairs:6.1%} {found:12}"
             f" {sum(delays) / max(len(delays), 1):24.0f}"

@@ -4,7 +4,7 @@ from collections.abc import Generator, Iterable, Iterator
 from datetime import datetime
 from typing import Any
 
-from crawler.crawl.recrawl.schedule import StoredSchedules
+from crawler.crawl.recrawl.schedule import Schedules
 from crawler.parse.link import Kind
 from crawler.store import schema
 from crawler.store.database import Database
@@ -36,7 +36,7 @@ def record_of(db: Database, key: bytes) -> dict[str, Any]:
 
 
 def _records(db: Database, found: Iterable[listing.Listed]) -> Iterator[dict[str, Any]]:
-    epoch, schedules = read_meta(db, "epoch", 0), StoredSchedules(db)
+    epoch, schedules = read_meta(db, "epoch", 0), Schedules.stored(db)
     follows_links = schema.version(db) > 1  # in format 1 a URL stayed in the crawl when its last link went
     for row, latest, payload in found:
         requested = row.reach.kind == Kind.REQUESTED
@@ -56,7 +56,7 @@ def _records(db: Database, found: Iterable[listing.Listed]) -> Iterator[dict[str
             "digest": label(row.page.digest) if row.page.digest else None,
             "fetched_at": iso_or_none(row.last.fetched_at),
             "modified_at": iso_or_none(row.page.modified_at),
-            "next_fetch_at": iso_or_none(row.timing.next_at) if active and not requested else None,
+            "next_fetch_at": iso_or_none(schedules.next_at(row)) if active and not requested else None,
             "retries": row.timing.retries,
             "interval": None if interval is None else round(interval),
             **dict(zip(("warc_file", "warc_offset", "warc_length"), latest or _NOWHERE, strict=True)),

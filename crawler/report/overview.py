@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from crawler.crawl.dedup.learned_rules import state_of
 from crawler.parse import urls
+from crawler.report.freshness import delay
 from crawler.store.database import Database
 from crawler.store.reporting import overview as stored
 from crawler.store.rows import Status
@@ -30,7 +31,7 @@ def census(db: Database, now: float) -> dict[str, Any]:
     """The URLs by status, and how many a run would fetch that started now, or within an hour, a day and a week."""
     found = stored.census(db, [now + seconds for seconds in _HORIZONS.values()])
     due = dict(zip(_HORIZONS, found.due, strict=True)) | {"next_at": iso_or_none(found.next_at)}
-    return {"urls": found.statuses, "dropped": found.dropped, "due": due}
+    return {"urls": found.statuses, "dropped": found.dropped, "due": due, "delay": delay(found.waits)}
 
 
 def archive(db: Database) -> dict[str, int]:

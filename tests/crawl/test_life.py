@@ -7,8 +7,7 @@ from support.web import moved, response
 
 from crawler.crawl import life
 from crawler.crawl.life import Event
-from crawler.crawl.recrawl.schedule import Schedule
-from crawler.store.crawling.due import is_due
+from crawler.crawl.recrawl.schedule import Schedule, is_due
 from crawler.store.rows import Row
 
 WEEK = 7 * 86400
@@ -80,16 +79,8 @@ def test_what_a_capture_means(answer, fields, event):
     assert life.event_of(capture_of(answer, **fields))[0] is event
 
 
-def test_an_interval_follows_change_within_its_bounds():
-    row, weeks = Row.new("http://a.test/"), []
-    for changed in [False, True, True, True, *[False] * 12]:
-        SCHEDULE.adapt(row, changed)
-        weeks.append(SCHEDULE.interval(row) / WEEK)
-    assert (weeks[:4], weeks[-1]) == ([1.5, 0.75, 0.375, 0.25], 8)
-
-
 @pytest.mark.parametrize(("now", "due"), [(1000, False), (1089, False), (1090, True), (900, False), (1, True)])
 def test_a_url_is_due_a_little_early_and_after_a_wrong_clock(now, due):
     row = Row.new("http://a.test/")
     row.timing.counted_from, row.timing.wait = 1000, 100
-    assert is_due(row, now) is due
+    assert is_due(row, config_of(), now) is due

@@ -156,7 +156,13 @@ def test_too_many_inner_documents_are_a_cut(monkeypatch):
     ids=lambda value: value[:40],
 )
 def test_hints(html, expected):
-    assert [link.hint.name for link in page_links(parsed(html))] == expected.split()
+    assert [link.hint.name for link in page_links(parsed(html)) if link.kind != Kind.FEED] == expected.split()
+
+
+def test_the_first_feed_that_a_page_names_is_its_feed():
+    types = {"a": "application/json+oembed", "b": "Application/RSS+XML", "c": "application/atom+xml"}
+    html = "".join(f"<link rel='home Alternate' type={kind} href={name}>" for name, kind in types.items())
+    assert [link.url[-1] for link in page_links(parsed(html)) if link.kind == Kind.FEED] == ["b"]
 
 
 @pytest.mark.parametrize(

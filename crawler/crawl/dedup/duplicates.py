@@ -10,14 +10,14 @@ from crawler.archive.originals import Originals
 from crawler.config import Config
 from crawler.crawl import life
 from crawler.crawl.dedup.learned_rules import Rules
-from crawler.crawl.recrawl.schedule import Schedule
+from crawler.crawl.recrawl import schedule
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.tasks import RunContext, count_saving
 from crawler.errors import confined_to
 from crawler.parse import urls
 from crawler.parse.content.content import difference
 from crawler.parse.link import Kind, Link
-from crawler.store.rows import Row, Status
+from crawler.store.rows import DueFor, Row, Status
 from crawler.store.store import Store
 
 _MAX_STEPS = 8  # canonicals and redirects
@@ -70,7 +70,7 @@ class Duplicates:
         """A browser has shown the page, which may bear out a claim or undo one."""
         was_duplicate = row.status == Status.DUPLICATE
         life.apply(row, life.Event.DIFFERS, None)
-        row.timing.wait = Schedule.of(self._config.at(row.url)).wait(row)
+        schedule.reschedule(row, self._config)
         self.settled(row, was_duplicate, changed)
 
     def _learns(self, row: Row) -> bool:
@@ -129,7 +129,7 @@ class Duplicates:
         if self._leads_to(target, row):  # of a cycle, one stays
             return
         life.apply(row, life.Event.COPIES, f"same content as {target.url}")
-        row.timing.wait = Schedule.of(self._config.at(row.url)).wait(row)
+        schedule.reschedule(row, self._config)
         if self._learns(row) and not was_duplicate:
             self._rules.confirm(row.url, target.url)
 
@@ -179,7 +179,10 @@ class Duplicates:
     def _release(self, row: Row) -> None:
         life.apply(row, life.Event.DIFFERS, None)
         fetched, dealt_with = row.last.fetched_at, self._context.dealt_with(row)
-        row.timing.wait = Schedule.of(self._config.at(row.url)).wait(row) if fetched else None
+        if fetched:
+            schedule.reschedule(row, self._config)
+        else:
+            schedule.due_now(row, DueFor.RECONSIDERED)
         self._store.put(row)
         if not fetched:
             if dealt_with and row.claim.rests_on and (target := self._store.by_key(row.claim.rests_on)):

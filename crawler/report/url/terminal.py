@@ -63,6 +63,7 @@ def _known(facts: dict[str, Any]) -> Iterator[str]:
         "Bytes changed": facts["modified_at"],
         "Content changed": facts["changed_at"],
         "Next fetch": "in the next run, as `refetch` asked" if facts["refetch"] else facts["next_fetch_at"],
+        "Why then": None if facts["refetch"] else facts["why_due"],
         "Interval": None if facts["interval"] is None else duration(facts["interval"]),
         "Retries": facts["retries"],
     }

@@ -8,6 +8,7 @@ from crawler.errors import BadInput
 from crawler.parse import urls
 from crawler.parse.link import Kind
 from crawler.report.export import record_of
+from crawler.report.freshness import why_due
 from crawler.store import refetches
 from crawler.store.database import Database
 from crawler.store.reporting import url_details as stored
@@ -28,6 +29,7 @@ FOUND_AS = {
     Kind.LISTED: "listed in a sitemap",
     Kind.PLAIN: "plain form by a learned rule",
     Kind.FRAME: "frame",
+    Kind.FEED: "feed that a seed names",
     Kind.REQUESTED: "requested by a spider",
 }
 _MAX_HOPS = 50
@@ -57,6 +59,7 @@ def details_of(db: Database, config: Config, row: Row) -> dict[str, Any]:
         "known": True,
         "withheld": config.withholds(row.url),
         "refetch": refetches.is_asked_for(db, row.key),
+        "why_due": why_due(db, row),
         "sites": list(config.sites.matching(row.url)),
         "challenge": row.last.challenge,
         "cut": row.page.cut,

@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 
 from crawler.parse.link import Kind
+from crawler.store.crawling.due import set_now
 from crawler.store.database import Database, Values, marks
-from crawler.store.rows import File, Pointer, Rendering
+from crawler.store.rows import DueFor, File, Pointer, Rendering
 from crawler.store.store import SELECT_FILES
 
 
@@ -68,7 +69,8 @@ def forget_records(db: Database, records: Sequence[bytes]) -> None:
 
 
 def _forget_renderings(db: Database, records: str, values: Values) -> None:
-    db.query(f"UPDATE urls SET rendering = NULL, rendered = NULL, wait = NULL WHERE rendering IN ({records})", values)
+    forgotten = f"rendering = NULL, rendered = NULL, {set_now(DueFor.LOST)}"
+    db.query(f"UPDATE urls SET {forgotten} WHERE rendering IN ({records})", values)
 
 
 def _forget(db: Database, records: str, values: Values) -> None:
@@ -82,7 +84,7 @@ def _forget(db: Database, records: str, values: Values) -> None:
     for column in ("capture", "original"):  # with an OR, PostgreSQL can take quadratic time
         db.query(
             "UPDATE urls SET status = 'unfetched', reason = 'its record was lost or damaged', capture = NULL,"
-            " wait = NULL, run = NULL, original = NULL, original_at = NULL, original_url = NULL, digest = NULL,"
-            f" etag = NULL, last_modified = NULL WHERE {column} IN ({records})",
+            f" {set_now(DueFor.LOST)}, run = NULL, original = NULL, original_at = NULL, original_url = NULL,"
+            f" digest = NULL, etag = NULL, last_modified = NULL WHERE {column} IN ({records})",
             values,
         )

@@ -93,12 +93,3 @@ def unrendered_pages(store: Store, shard: Shard, run: int) -> Iterator[Row]:
         " AND NOT EXISTS (SELECT 1 FROM renderings WHERE renderings.key = urls.key AND renderings.run = urls.run)"
     )
     return chain.from_iterable(store.scan(condition, [run, shard.of, shard.number]))
-
-
-def forgive_failures(db: Database, shard: Shard, run: int) -> None:
-    """The run's failures were our own: their URLs are due again, and a seed with no scheme keeps its https form."""
-    db.query(
-        "UPDATE urls SET status = 'retry', retries = 1, wait = 0, bare = CASE WHEN bare > 0 THEN 1 ELSE 0 END"
-        " WHERE run = ? AND site % ? = ? AND status IN ('retry', 'gone')",
-        [run, shard.of, shard.number],
-    )

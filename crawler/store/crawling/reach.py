@@ -9,20 +9,21 @@ from operator import attrgetter, itemgetter
 from crawler.parse import urls
 from crawler.parse.link import Kind
 from crawler.progress import track_share, waiting
+from crawler.store.crawling.due import set_now
 from crawler.store.database import Database, T
-from crawler.store.rows import Row
+from crawler.store.rows import DueFor, Row
 from crawler.store.store import Store
 
 _SETS_SCOPE = "scope IS NOT NULL AND (kind <= 2 OR for_seed = 1)"  # as in the index urls_scopes
 _PAGE = 500
 _FEW_SITES = 20
 _ORIGIN = re.compile(rb" (https?://[^/]+/)")
-_SEED_CONFLICT = """(key) DO UPDATE SET epoch = excluded.epoch, kind = excluded.kind, via = NULL, root = NULL,
+_LEFT_OUT = "urls.status = 'blocked' OR urls.fetched_at IS NULL AND urls.status = 'duplicate'"
+_SEED_CONFLICT = f"""(key) DO UPDATE SET epoch = excluded.epoch, kind = excluded.kind, via = NULL, root = NULL,
     depth = excluded.depth, scope = excluded.scope, base_interval = excluded.base_interval, redirects = 0, detours = 0,
     sitemap = 0, hint = 0, for_seed = 0,
     bare = CASE WHEN excluded.bare = 1 AND urls.bare > 1 THEN urls.bare ELSE excluded.bare END,
-    wait = CASE WHEN urls.status = 'blocked' OR urls.fetched_at IS NULL AND urls.status = 'duplicate' THEN NULL
-        ELSE urls.wait END
+    {set_now(DueFor.RECONSIDERED, _LEFT_OUT)}
     WHERE urls.epoch < excluded.epoch OR urls.depth < excluded.depth OR urls.kind <> excluded.kind"""
 
 
