@@ -64,6 +64,7 @@ CANONICAL_DEDUP = "verified"  # off, verified or learned
 RECRAWL_INTERVAL = 604_800  # base seconds between fetches of a URL; 0 makes all but duplicates due
 RECRAWL_MIN_FACTOR = 0.25  # the interval shrinks to this share of the base,
 RECRAWL_MAX_FACTOR = 8.0  # and grows to this multiple; 1 and 1 make it fixed
+RECRAWL_RULE = "rates"  # or "steps": halve an interval after a change, and else add half of it
 RECRAWL_CHANGE = "content"  # what shortens an interval: a change of content, or of bytes
 RECRAWL_UNLINKED = False  # True goes on fetching a URL that nothing links to any more
 RECRAWL_MAX_FAILURES = 5  # failed runs in a row, after which a URL is gone

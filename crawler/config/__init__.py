@@ -206,6 +206,7 @@ class Config:
     recrawl_interval: float = _as(_SECONDS)
     recrawl_min_factor: float = _as(_number(0.001, most=1))
     recrawl_max_factor: float = _as(_number(1, most=1000))
+    recrawl_rule: str = _as(_choice("rates", "steps"))
     recrawl_change: str = _as(_choice("content", "bytes"))
     recrawl_unlinked: bool = _as(_flag)
     recrawl_max_failures: int = _as(_POSITIVE)

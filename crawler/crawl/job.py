@@ -180,7 +180,7 @@ class Job:
             and not self._coordinator.responses(run.context.run)
         ):
             if never_online := health.timed_out and not queue.ever_answered(db):
-                queue.forgive_failures(db, self._config.crawl_shard, run.context.run)
+                due.forgive_failures(db, self._config.crawl_shard, run.context.run)
             if never_online or health.newly_failing:
                 error = CrawlError("not one server answered: check the network, DNS, the proxy and the seed list")
                 self._stop.request("halt", error)

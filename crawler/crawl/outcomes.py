@@ -9,14 +9,15 @@ from crawler.crawl import life
 from crawler.crawl.changes import ChangeDetector
 from crawler.crawl.life import Event
 from crawler.crawl.reading import Reading, refresh_in
-from crawler.crawl.recrawl.schedule import Schedule
+from crawler.crawl.recrawl import schedule
+from crawler.crawl.recrawl.planner import Planner
 from crawler.crawl.scope import reach
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.tasks import RunContext
 from crawler.parse.content.content import text_hash
 from crawler.parse.content.rendered_text import shown_content
 from crawler.parse.link import Kind, Link
-from crawler.store.rows import FELL_BACK, GOOD, Row
+from crawler.store.rows import FELL_BACK, GOOD, DueFor, Row
 from crawler.store.store import RENDERED, Store, linked_urls, pack_links
 
 logger = logging.getLogger(__name__)
@@ -33,6 +34,7 @@ class Outcomes:
         counters: Counter[str],
         link_follower: LinkFollower,
         changes: ChangeDetector,
+        planner: Planner,
     ) -> None:
         self._config = config
         self._store = store
@@ -40,6 +42,7 @@ class Outcomes:
         self._counters = counters
         self._link_follower = link_follower
         self._changes = changes
+        self._planner = planner
 
     def recorded(self, recorded: Recorded, reading: Reading | None, note: str | None) -> bool:
         """The URL's best capture is in the archive. Returns whether its content has changed."""
@@ -60,10 +63,8 @@ class Outcomes:
         if (before := recorded.canonical_before) and before != row.claim.canonical_other:
             self._link_follower.unlink(row, [before])
         self._link_follower.follow(row, links)
-        self._close(
-            row,
-            due=best.whole and not loss and (reading.skipped or reach.lacks_links(row, self._config.at(row.url))),
-        )
+        unread = best.whole and not loss and (reading.skipped or reach.lacks_links(row, self._config.at(row.url)))
+        self._close(row, DueFor.LINKS if unread else None)
         return changed
 
     def unanswered(self, row: Row, event: Event | None, reason: str | None, host_silent: bool = False) -> None:
@@ -72,7 +73,7 @@ class Outcomes:
             row.reach.bare, event, reason = FELL_BACK, Event.MISSING, f"{reason}; trying http"
         due = event is not None and self._apply(row, event, reason)
         self._link_follower.follow(row, [])
-        self._close(row, due)
+        self._close(row, DueFor.OUTAGE if due else None)
 
     def rendered(self, row: Row, links: list[Link], text: str) -> bool:
         """A browser has shown the page. Returns whether its words are not the ones that are kept already."""
@@ -84,9 +85,8 @@ class Outcomes:
         self._store.put_links(row.key + RENDERED, pack_links(links))
         differs = before != row.page.rendered
         if before:
-            schedule = Schedule.of(self._config.at(row.url))
-            schedule.adapt(row, changed=row.page.changed_at == row.last.fetched_at)
-            row.timing.wait = schedule.wait(row)
+            self._planner.compared(row, row.page.changed_at == row.last.fetched_at, row.last.fetched_at or 0)
+            schedule.reschedule(row, self._config)
         self._counters["rendered"] += 1
         self._store.put(row)
         return differs
@@ -111,7 +111,7 @@ class Outcomes:
                 self._store.put_links(row.key, reading.packed)
             page.parsed, page.cut, links, refresh = 1, reading.cut, reading.links, reading.refresh
             self._link_follower.unlink(row, reading.dropped)
-            if row.reach.kind != Kind.SITEMAP and reading.is_html and not reading.is_list:
+            if row.reach.kind not in (Kind.SITEMAP, Kind.FEED) and reading.is_html and not reading.is_list:
                 row.reach.sitemap = 0  # a sitemap that the site lacks has redirected to this page
         else:
             stored = page.parsed and reach.wants_links(row, self._config.at(row.url))
@@ -127,15 +127,18 @@ class Outcomes:
         row, before, config = recorded.row, recorded.page_before, self._config.at(recorded.row.url)
         changed = self._changes.arrived(recorded, reading.compared)
         new_bytes = row.page.digest != before.digest and before.digest is not None
-        if before.modified_at and (row.page.rendered is None or config.render == "off"):
-            Schedule.of(config).adapt(row, new_bytes if config.recrawl_change == "bytes" else changed)
+        at = recorded.best.started_at
+        if not before.modified_at:
+            self._planner.first_seen(row, at)
+        elif row.page.rendered is None or config.render == "off":
+            self._planner.compared(row, new_bytes if config.recrawl_change == "bytes" else changed, at)
         return changed
 
-    def _close(self, row: Row, due: bool) -> None:
+    def _close(self, row: Row, cannot_wait: DueFor | None) -> None:
         """Take the URL off the queue, and set its next fetch."""
         timing = row.timing
         self._counters["urls/settled"] += timing.queued is not None
-        timing.queued, timing.run, timing.counted_from = None, self._context.run, self._context.process_start
-        timing.wait = 0 if due else Schedule.of(self._config.at(row.url)).wait(row)
+        timing.queued, timing.run = None, self._context.run
+        self._planner.settled(row, cannot_wait)
         self._store.put(row)
         logger.debug("%s %s %s", row.status, row.url, row.reason or "")

@@ -26,6 +26,8 @@ from crawler.crawl.outcomes import Outcomes
 from crawler.crawl.politeness.health import Health
 from crawler.crawl.politeness.robots_txt import RobotsTxt
 from crawler.crawl.reading import Reader
+from crawler.crawl.recrawl import schedule
+from crawler.crawl.recrawl.planner import Planner
 from crawler.crawl.request_fields import RequestFields
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.scope.machinery import Machinery
@@ -42,7 +44,7 @@ from crawler.parse.link import Hint, Kind, Link
 from crawler.store.causes import Cause
 from crawler.store.crawling import queue
 from crawler.store.crawling.due import Due
-from crawler.store.rows import LivePart, Row, Status
+from crawler.store.rows import DueFor, LivePart, Row, Status
 
 _OUTAGE_PAUSE = 3.0
 
@@ -99,7 +101,10 @@ class Run:
         logins = Logins(config, store, self.frontier, network.cookies.logged_in)
         self.changes = ChangeDetector(config, store, context, counters, originals, logins)
         self._reader = Reader(config, store, originals, archive.stop, self.changes)
-        self.link_follower = LinkFollower(config, store, context, self.frontier.add, self._reader.read_archived)
+        self.planner = Planner(config, store, context, self.frontier.add)
+        self.link_follower = LinkFollower(
+            config, store, context, self.frontier.add, self._reader.read_archived, self.planner.dated
+        )
         self.health = Health(config, self.frontier, counters, context.clock)
         self._robots = RobotsTxt(config, store, context, self.frontier)
         self.fields = RequestFields(config, store, originals, process.credentials)
@@ -107,7 +112,7 @@ class Run:
         self._machinery = Machinery(store)
         spent = queue.discovered_by_site(store.db, context.run) if context.resumed else {}
         self._screening = Screening(config, self._machinery, network.cookies.logged_in, spent)
-        self._outcomes = Outcomes(config, store, context, counters, self.link_follower, self.changes)
+        self._outcomes = Outcomes(config, store, context, counters, self.link_follower, self.changes, self.planner)
         self._duplicates = Duplicates(
             config, store, context, counters, originals, self.link_follower, self.frontier.add
         )
@@ -419,11 +424,12 @@ class Run:
         for row in cut_short:
             self.changes.cut_short(row)
             if row.last.http_status in (302, 303, 307):  # the chain might have come back to it with a cookie
-                row.timing.wait = 0
+                schedule.due_next_run(row, DueFor.UNFINISHED)
         for row in (task.row for task in self.frontier.tasks.values() if task.state is State.FETCHING):
             # It may never end. As a leftover it would go first, and hold up its host, in every run.
             if row.timing.queued:
-                row.timing.queued, row.timing.wait, row.timing.run = None, None, self.context.run
+                row.timing.queued, row.timing.run = None, self.context.run
+                schedule.due_now(row, DueFor.UNFINISHED)
                 row.reason = "cut off by the end of the run"
                 self.store.put(row)
 

@@ -20,6 +20,7 @@ class Kind(IntEnum):
     PLAIN = 10  # in place of a URL that a learned rule skipped
     FRAME = 11  # of a frameset: a page that costs no link hop
     REQUESTED = 12  # by another project's spider
+    FEED = 13  # the first that a page names in a <link>
 
 
 class Hint(IntEnum):

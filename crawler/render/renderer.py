@@ -8,6 +8,7 @@ from importlib.util import find_spec
 from itertools import chain
 
 from crawler.config import Config
+from crawler.crawl.recrawl import schedule
 from crawler.crawl.run import Run
 from crawler.crawl.scope import reach
 from crawler.errors import BadInput, confined_to
@@ -18,7 +19,7 @@ from crawler.render.findings import findings_of, has_scripts
 from crawler.render.loader import Loader
 from crawler.render.messages import Limits
 from crawler.render.sampling import RenderJob, Samples
-from crawler.store.rows import Row, Status
+from crawler.store.rows import DueFor, Row, Status
 
 if find_spec("playwright") is None:
     raise BadInput("RENDER needs Playwright: pip install '.[browser]'")
@@ -75,7 +76,7 @@ class Renderer:
         """A run that has spent its budget is not resumed, so the next one must come back to these pages."""
         for job in jobs:
             if not job.is_sample and (row := self._run.store.by_key(job.key)):
-                row.timing.wait = 0
+                schedule.due_next_run(row, DueFor.UNFINISHED)
                 self._run.store.put(row)
 
     def _line_up(self, site: int, jobs: list[RenderJob]) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from crawler.config import Config
-from crawler.report import run_health, seed_health, troubles, watching
+from crawler.report import freshness, run_health, seed_health, troubles, watching
 from crawler.report.concern import Concern
 from crawler.report.gaps import survey
 from crawler.store.database import Database
@@ -19,6 +19,7 @@ SOURCES: list[Callable[[Database, Config], Iterable[Concern]]] = [
     watching.concerns,
     seed_health.concerns,
     survey.concerns,
+    freshness.concerns,
 ]
 _READ_EVERY_URL = (seed_health.concerns, survey.concerns)
 _LARGE_STORE = 5  # seconds for a pass through it

@@ -7,6 +7,7 @@ from typing import Any
 from crawler.config import Config
 from crawler.report import attention, overview
 from crawler.report.changes import counts_text
+from crawler.report.freshness import delay_text
 from crawler.report.monitoring.monitoring import failed_exits
 from crawler.report.summary import latest_summaries
 from crawler.report.tables import section
@@ -49,6 +50,7 @@ def status_text(facts: dict[str, Any]) -> str:
     lines = [
         _headline(facts),
         *(f"Pages in run {run['run']}: {counts_text(run['changes'])}." for run in runs[:1] if run["changes"]),
+        *map(delay_text, filter(None, [facts["delay"]])),
         f"The archive holds {size(archive['bytes'])} in {counted(archive['files'], 'file')}{lost}.",
         "",
         *attention.attention_lines(facts["attention"]),

@@ -31,6 +31,20 @@ class Loss(IntEnum):
     LOGIN = 2  # our login has ended
 
 
+class DueFor(IntEnum):
+    """Why a URL is fetched out of its turn. The numbers are stored."""
+
+    NONE = 0
+    CLAIMED = 1  # a sitemap or feed gives it a newer date, which has not been acted on
+    DATED = 2  # it was queued for that date
+    BURST = 3
+    UNFINISHED = 4
+    LINKS = 5  # they are wanted, and have not been read
+    OUTAGE = 6
+    RECONSIDERED = 7  # it was left out, and the grounds may be gone
+    LOST = 8  # its record
+
+
 @dataclass(slots=True)
 class Reach:
     """How the crawl got to a URL, and how far that URL may lead. It is in the crawl while `epoch` is the store's."""
@@ -59,12 +73,12 @@ class Timing:
     run: int | None = None  # the last run that dealt with it
     counted_from: float | None = None  # when the process of that run started
     stretch: float | None = None  # its interval over the base interval
-    wait: float | None = None  # seconds from `counted_from` to its next fetch; None for at once
+    wait: float | None = None  # from `counted_from` to its next fetch, as `crawling/due.py` keeps it; None for at once
     retries: int = 0
-
-    @property
-    def next_at(self) -> float | None:
-        return None if self.counted_from is None or self.wait is None else self.counted_from + self.wait
+    due_for: int = DueFor.NONE.value
+    compared_at: float | None = None  # when the last capture began that its rate of change has learned from
+    edits: float = 0  # that it has lately shown,
+    watched: float = 0  # in so many seconds
 
 
 @dataclass(slots=True)
@@ -196,6 +210,12 @@ class Origin:
     robots: bytes | None = None  # its robots.txt, compressed, for the rest of that run
     robots_run: int | None = None
     robots_at: float = 0
+    watched_urls: int = 0  # how many of its URLs have a rate of change
+    edits: float = 0  # that its pages have lately shown,
+    watched: float = 0  # in so many seconds, added up over the pages
+    burst_at: float = 0  # the start of the process that last noticed a burst
+    dates_right: float = 0  # how often a newer date in its sitemaps and feeds has lately proved right,
+    dates_wrong: float = 0  # and how often wrong
 
 
 @dataclass(slots=True, eq=False)

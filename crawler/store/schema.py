@@ -99,6 +99,10 @@ _COLUMNS_3 = {
     "framed": ("SMALLINT", "NULL"),
     "unfinished": ("TEXT", "NULL"),
     "cause": ("TEXT", "NULL"),
+    "due_for": ("SMALLINT", "0"),
+    "compared_at": ("DOUBLE PRECISION", "NULL"),
+    "edits": ("DOUBLE PRECISION", "0"),
+    "watched": ("DOUBLE PRECISION", "0"),
 }
 # Earlier formats kept only the words, which are those of their releases and so never change.
 _OLD_CAUSE = """CASE WHEN status <> 'blocked' THEN NULL
@@ -111,12 +115,18 @@ _TABLES_3 = [
     "answers (key {bytes}, asked {bytes}, run INTEGER NOT NULL, record {bytes} NOT NULL, signature {bytes} NOT NULL,"
     " whole SMALLINT NOT NULL, PRIMARY KEY (key, asked))",
 ]
+# The columns that format 3 adds to `origins`, with their types. Each starts at 0.
+_ORIGIN_COLUMNS_3 = {"watched_urls": "BIGINT"} | dict.fromkeys(
+    ("edits", "watched", "burst_at", "dates_right", "dates_wrong"), "DOUBLE PRECISION"
+)
 _STEPS_3 = [
     f"UPDATE urls SET cause = {_OLD_CAUSE} WHERE status = 'blocked'",
     # The links that format 2 stored do not say which is a list's next page.
     "UPDATE urls SET parsed = 3 WHERE parsed = 1",
     "ALTER TABLE changes ADD COLUMN difference INTEGER",
     "UPDATE urls SET lost = 1 WHERE status IN ('gone', 'redirect') AND modified_at IS NOT NULL",
+    *(f"ALTER TABLE origins ADD COLUMN {name} {kind} DEFAULT 0" for name, kind in _ORIGIN_COLUMNS_3.items()),
+    "CREATE INDEX urls_watched ON urls (origin, compared_at, key) WHERE compared_at IS NOT NULL AND kind <> 4",
 ]
 
 _ADDITIONS = [(_COLUMNS_2, _TABLES_2, _STEPS_2), (_COLUMNS_3, _TABLES_3, _STEPS_3)]
@@ -191,6 +201,9 @@ def read_as_current(db: Database) -> None:
         statements.append(
             "CREATE TEMPORARY VIEW captures AS SELECT *, CAST(NULL AS {bytes}) AS refers_to FROM {own_schema}captures"
         )
+    if found < 3:
+        zeros = ", ".join(f"CAST(0 AS {kind}) AS {name}" for name, kind in _ORIGIN_COLUMNS_3.items())
+        statements.append(f"CREATE TEMPORARY VIEW origins AS SELECT *, {zeros} FROM {{own_schema}}origins")
     statements += [f"CREATE TEMPORARY TABLE {table}" for _, tables, _ in missing for table in tables]
     if found == 1:
         statements.append("ALTER TABLE changes ADD COLUMN difference INTEGER")

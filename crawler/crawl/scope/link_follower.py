@@ -15,13 +15,13 @@ from operator import attrgetter
 from cachetools import LRUCache
 
 from crawler.config import Config
+from crawler.crawl.recrawl import schedule
 from crawler.crawl.scope import reach
 from crawler.crawl.scope.scopes import Scopes
 from crawler.crawl.tasks import RunContext
 from crawler.parse import urls
 from crawler.parse.link import Hint, Kind, Link
-from crawler.store.crawling.due import is_due
-from crawler.store.rows import GOOD, Handover, Reach, Row, Status
+from crawler.store.rows import GOOD, DueFor, Handover, Reach, Row, Status
 from crawler.store.store import RENDERED, Store, each_link
 
 _URGENT = (*reach.REDIRECTS, Kind.CANONICAL, Kind.PLAIN, Kind.FALLBACK)
@@ -44,12 +44,15 @@ class LinkFollower:
         context: RunContext,
         queue: Callable[[Row, bool], None],
         read_archived: Callable[[Row], bool] | None = None,
+        dated: Callable[[Row, float], None] | None = None,
     ) -> None:
         """`queue` is given each URL that is to be fetched, and whether it is urgent.
 
         `read_archived` stores the links of a page that is in the archive, and returns whether it could.
+        `dated` is given each URL for which a sitemap or feed has a date.
         """
         self._read_archived = read_archived
+        self._dated = dated
         self._config = config
         self._store = store
         self._context = context
@@ -207,14 +210,14 @@ class LinkFollower:
         if adopted:
             reach.adopt(row, found)
         grown = adopted or reach.extend(row, found)
-        dated = link.lastmod is not None and link.lastmod != row.reach.lastmod
-        newer = dated and reach.take_lastmod(row, link.lastmod or 0) and row.status != Status.DUPLICATE
-        if grown or dated:
+        if grown:
             self._store.put(row)
+        if self._dated and link.lastmod is not None:
+            self._dated(row, link.lastmod)
         unread = grown and row.status in GOOD and reach.lacks_links(row, self._config.at(row.url))
         if unread and self._context.dealt_with(row) and not (self._read_archived and self._read_archived(row)):
-            row.timing.wait = 0  # it is fetched once a run, so its links must wait for the next
-        wanted = (adopted and is_due(row, self._context.clock.time())) or unread or newer
+            schedule.due_next_run(row, DueFor.LINKS)  # it is fetched once a run, so its links must wait for the next
+        wanted = (adopted and schedule.is_due(row, self._config, self._context.clock.time())) or unread
         # It may have been skipped for the way in which it was found.
         reprieved = not adopted and row.status == Status.BLOCKED and way != (row.reach.kind, row.reach.hint)
         urgent = link.kind in _URGENT
@@ -251,5 +254,5 @@ class Walker(LinkFollower):
         # A URL that is merely due is left to the schedule, which may be changing too.
         unread = row.has_content and reach.lacks_links(row, self._config.at(row.url))
         if unread or row.status == Status.BLOCKED:
-            row.timing.wait = None
+            schedule.due_now(row, DueFor.LINKS if unread else DueFor.RECONSIDERED)
             self._store.put(row)

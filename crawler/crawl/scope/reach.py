@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 
 from crawler.config import Config
+from crawler.crawl.roles import is_page as is_page
+from crawler.crawl.roles import is_requisite as is_requisite
 from crawler.parse import urls
 from crawler.parse.http import robots
 from crawler.parse.http.charset import HTML_TYPES
@@ -22,21 +24,10 @@ MAX_URL_LENGTH = 32768  # a longer one is not even stored
 MAX_CANONICAL_HOPS = 3
 MAX_NESTING = 10  # of requisites, frames and sitemap indexes
 REDIRECTS = (Kind.REDIRECT, Kind.REFRESH)
-_REQUISITE_HINTS = (Hint.IMAGE, Hint.STYLE, Hint.SCRIPT, Hint.FRAME, Hint.OTHER)
 _EXTENT = attrgetter("kind", "hint", "depth", "scope", "redirects", "detours", "sitemap", "for_seed")
 
 # The depth of the deepest seed whose scope holds a URL, or None if none does.
 SeedDepth = Callable[[str], int | None]
-
-
-def is_requisite(row: Row) -> bool:
-    """Whether it was found as something that a page needs to display."""
-    return row.reach.kind == Kind.REQUISITE or row.reach.hint in _REQUISITE_HINTS
-
-
-def is_page(row: Row) -> bool:
-    """A page or a document: what a reader comes for."""
-    return not (is_requisite(row) or row.reach.sitemap or row.reach.kind == Kind.ROBOTS or row.method)
 
 
 def stands_for_seed(row: Row) -> bool:
@@ -112,6 +103,11 @@ def step(source: Row, link: Link, settings: Config, seed_depth: SeedDepth) -> Re
             reach.depth = _depth_at(link.url, own.depth - 1, source, settings)
         reach.detours = 0
         followed = (own.depth > 0 or listed or turns_page) and _enters(reach, link.url, seed_depth)
+        if own.kind == Kind.FEED and config.skip_machinery and machinery(link.url):  # a wiki's feed lists diffs
+            followed = False
+    elif link.kind == Kind.FEED:
+        reach.sitemap = 1
+        followed = config.sitemaps and config.recrawl_rule != "steps" and stands_for_seed(source)
     elif link.kind in REDIRECTS:
         followed = _redirects(reach, source, link.url, config)
     elif link.kind == Kind.CANONICAL:
@@ -201,9 +197,3 @@ def _take_better_way(row: Row, found: Reach) -> None:
         better = row.status in (Status.BLOCKED, Status.UNFETCHED) and bool(own.hint or machinery(row.url))
     if better:
         own.kind, own.hint = found.kind, found.hint
-
-
-def take_lastmod(row: Row, lastmod: float) -> bool:
-    """Whether a sitemap tells of a change that is news. A date in the future is news only once."""
-    known, row.reach.lastmod = row.reach.lastmod, lastmod
-    return lastmod > ((row.last.fetched_at or 0) if known is None else known)

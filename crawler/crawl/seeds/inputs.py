@@ -10,14 +10,13 @@ import logging
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 from crawler.clock import SYSTEM, Clock
 from crawler.config import Config, Shard, sites
 from crawler.crawl import life
-from crawler.crawl.recrawl.schedule import Schedule
+from crawler.crawl.recrawl import schedule
+from crawler.crawl.recrawl.schedule import Schedules
 from crawler.crawl.scope import unlinked
 from crawler.crawl.scope.link_follower import Walker
 from crawler.crawl.seeds import seed_import
@@ -29,10 +28,11 @@ from crawler.parse import urls
 from crawler.parse.link import Kind
 from crawler.parse.seeds.seeds import Remark, Seed
 from crawler.progress import track
+from crawler.store.crawling import due
 from crawler.store.crawling import reach as stored
 from crawler.store.crawling.queue import Places
 from crawler.store.database import Database
-from crawler.store.rows import Row, Status
+from crawler.store.rows import DueFor, Row, Status
 from crawler.store.schema import without_index
 from crawler.store.store import Store, commit_meta, read_meta
 from crawler.text import counted
@@ -149,7 +149,7 @@ class Inputs:
         store, _, walker = self._walker()
         rows = store.by_keys(urls.key_of(seed.url) for seed in added)
         for row in track(rows, len(rows), "seed", "following the stored links"):
-            _reschedule(row, config.at(row.url), new_epoch=True)
+            _reschedule(row, config, new_epoch=True)
             store.put(row)
             walker.walk(row)
         if widened := {urls.site_of(row.url) for row in rows if row.reach.scope}:  # other pages may link into these
@@ -204,26 +204,25 @@ class Inputs:
 
     def _reschedule_if_changed(self) -> None:
         """New intervals, bounds and rules apply at once."""
-        db, config = self._db, self._config
-        basis: dict[str, Any] = {
-            "schedule": asdict(Schedule.of(config)),
-            "site_schedules": Schedule.of_sites(config),
-            "suffix_list": urls.SUFFIX_LIST_VERSION,
-        }
-        new_epoch = not read_meta(db, "schedule_applied")
-        changed = any(read_meta(db, name) != value for name, value in basis.items())
-        if new_epoch or changed:
-            with without_index(db, "urls_resting") if changed else nullcontext():
-                self._reschedule_all(new_epoch, read_meta(db, "suffix_list") not in (None, urls.SUFFIX_LIST_VERSION))
-            commit_meta(db, schedule_applied=True, **basis)
+        db, store = self._db, Store(self._db)
+        before, after = Schedules.stored(db), Schedules.of(self._config)
+        new_epoch, suffix_list = not read_meta(db, "schedule_applied"), read_meta(db, "suffix_list")
+        sites_moved = suffix_list not in (None, urls.SUFFIX_LIST_VERSION)
+        changed = before.as_meta() != after.as_meta() or suffix_list != urls.SUFFIX_LIST_VERSION
+        if not (new_epoch or changed):
+            return
+        is_enough = not (new_epoch or sites_moved) and after.moves_only_seconds(before)
+        few = due.waiting_in_seconds(store) if is_enough else None
+        with without_index(db, "urls_resting") if changed and few is None else nullcontext():
+            self._reschedule_all(store, few or stored.scheduled(store, sites_moved), new_epoch, sites_moved)
+        commit_meta(db, schedule_applied=True, suffix_list=urls.SUFFIX_LIST_VERSION, **after.as_meta())
 
-    def _reschedule_all(self, new_epoch: bool, sites_moved: bool) -> None:
-        store = Store(self._db)
-        for page in stored.scheduled(store, all_rows=sites_moved):
+    def _reschedule_all(self, store: Store, pages: Iterator[list[Row]], new_epoch: bool, sites_moved: bool) -> None:
+        for page in pages:
             for row in page:
                 before = row.site, row.status, row.timing.wait
                 row.site = urls.site_key(row.url) if sites_moved else row.site
-                _reschedule(row, self._config.at(row.url), new_epoch)
+                _reschedule(row, self._config, new_epoch)
                 if before != (row.site, row.status, row.timing.wait):
                     store.put(row)
             if store.batch.rows:
@@ -231,14 +230,16 @@ class Inputs:
 
 
 def _reschedule(row: Row, config: Config, new_epoch: bool) -> None:
-    skipped, mode = not row.last.fetched_at, config.canonical_dedup
+    skipped, mode = not row.last.fetched_at, config.at(row.url).canonical_dedup
     if row.status == Status.DUPLICATE and (mode == "off" or (skipped and (row.is_seed or mode != "learned"))):
         life.apply(row, life.Event.DIFFERS, None)
         row.claim.rests_on = None
+    if row.timing.wait is None:
+        return
     if row.status == Status.UNFETCHED or (new_epoch and row.status == Status.BLOCKED):
-        row.timing.wait = None
-    elif row.timing.wait is not None:
-        row.timing.wait = Schedule.of(config).wait(row)
+        schedule.due_now(row, DueFor.RECONSIDERED)
+    else:
+        schedule.reschedule(row, config)
 
 
 def _reach_settings(config: Config) -> dict[str, str]:

@@ -58,6 +58,7 @@ _REFRESH = re.compile(
     r"""\s*+(?=[\d.])(\d*+)[\d.]*+(?:\Z|(?=[;,\s])\s*+[;,]?\s*+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*)))""",
     re.IGNORECASE | re.DOTALL | re.ASCII,
 )
+_FEED = 'link[rel~="alternate" i]:is([type*="rss+xml" i], [type*="atom+xml" i])'
 _MAX_REFRESHES = 20
 _MAX_REFERENCE = 32768
 # Of the documents inside a page, in `srcdoc` and <template>. Each costs a parse of its own.
@@ -75,7 +76,7 @@ class PageLinks:
     def __init__(self, page: Page) -> None:
         self.complete = True  # False if some markup was too costly to read
         self._documents_left, self._tags_left = _MAX_INNER_DOCUMENTS, _MAX_INNER_TAGS
-        self.links = merged(chain(_meta_refresh(page), self._read(page, nesting=8)))
+        self.links = merged(chain(_meta_refresh(page), self._read(page, nesting=8), _feed(page)))
         site = urls.site_of(page.url)
         plain = (link.url for link in self.links if (link.kind, link.hint) == (Kind.LINK, Hint.NONE))
         if not any(url != page.url and urls.site_of(url) == site for url in plain):
@@ -228,6 +229,13 @@ def _meta_refresh(page: Page) -> Iterator[Link]:
             if refresh[1] and (url := page.resolve(refresh[1])):
                 yield Link(refresh[0], url, None, Hint.LOGOUT if logs_out(url) else Hint.NONE)
             return
+
+
+def _feed(page: Page) -> Iterator[Link]:
+    """Yield the first feed that the page names. Later ones are mostly of its comments, or the same in another form."""
+    node = page.tree.css_first(_FEED)
+    if node and is_followable(reference := node.attributes.get("href") or "") and (url := page.resolve(reference)):
+        yield Link(Kind.FEED, url)
 
 
 def _inside(node: LexborNode, tag: str) -> bool:

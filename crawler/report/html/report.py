@@ -16,6 +16,7 @@ from crawler.config import Config
 from crawler.parse import urls
 from crawler.report import overview
 from crawler.report.attention import concerns
+from crawler.report.freshness import delay_text
 from crawler.report.gaps.survey import survey, table_of
 from crawler.report.html import changes
 from crawler.report.html.canonical_health import canonical_health
@@ -102,6 +103,7 @@ def _facts(db: Database, config: Config) -> dict[str, Any]:
         "concerns": concerns(db, config),
         "archive": overview.archive(db),
         "due": census["due"],
+        "delay": census["delay"] and delay_text(census["delay"]),
         "urls": sum(census["urls"].values()),
         "seeds": attention.seed_count(db),
         "changes": changes.section(db, config, runs[0]["run"] if runs else 0),

@@ -67,6 +67,8 @@ def _not_followed(page: Row, kind: Kind, url: str, epoch: int) -> str:
         return "links to it, but that page is no longer in the crawl"
     if kind == Kind.REQUISITE:
         return "needs it to display, but requisites were not fetched (PAGE_REQUISITES)"
+    if kind == Kind.FEED:
+        return "names it as its feed, but only a seed's feed is read, and only with SITEMAPS"
     if kind == Kind.SITEMAP:
         return "names it as a sitemap, but sitemaps were not read (SITEMAPS)"
     if kind in (Kind.LINK, Kind.LISTED) and page.reach.depth <= 0 and not page.reach.sitemap:

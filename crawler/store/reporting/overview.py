@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawler.parse.link import Hint, Kind
 from crawler.store.causes import Cause
-from crawler.store.crawling.due import due_from
+from crawler.store.crawling.due import due_from, in_seconds, stored_base
 from crawler.store.database import Database, literals, marks
 from crawler.store.reporting.counting import count_by, count_plainly
 from crawler.store.rows import FELL_BACK, Rule, Status
@@ -21,6 +21,15 @@ IS_SEED = f"kind IN ({Kind.SEED.value}, {Kind.FALLBACK.value}) OR for_seed = 1"
 IS_REQUISITE = f"kind = {Kind.REQUISITE.value} OR hint BETWEEN {Hint.IMAGE.value} AND {Hint.OTHER.value}"
 _SKIPPED = (Cause.MACHINERY, Cause.REPEATS)
 _RESTING = ("counted_from", "wait", "epoch", "status", "kind")  # as the index urls_resting begins
+_NO_PAGES = (Kind.REQUISITE, Kind.SITEMAP, Kind.FEED, Kind.REQUESTED)
+
+
+class Waits(NamedTuple):
+    """The waits of the pages that rest after a good fetch, in seconds."""
+
+    pages: int = 0
+    total: float = 0
+    longest: float = 0
 
 
 class Census(NamedTuple):
@@ -28,6 +37,7 @@ class Census(NamedTuple):
     dropped: int  # URLs that are no longer in it
     due: list[int]  # by each of the moments that were asked for
     next_at: float | None  # of the URLs that are not due at the first of them
+    waits: Waits
 
 
 class FailingHost(NamedTuple):
@@ -53,19 +63,23 @@ def census(db: Database, moments: list[float]) -> Census:
             at_once[group[2:]] += count
     current, statuses, dropped = read_meta(db, "epoch", 0), Counter[str](), 0
     due, later = [0] * len(moments), []
+    base, waits = stored_base(db), Waits()
     groups = chain(resting.items(), (((None, None, *group), count) for group, count in at_once.items()))
-    for (since, wait, epoch, status, kind), count in groups:
+    for (since, stored_wait, epoch, status, kind), count in groups:
+        wait = in_seconds(stored_wait, base)
         if kind != Kind.ROBOTS and epoch < current:
             dropped += count
         elif kind != Kind.ROBOTS:
             statuses[status] += count
+            if wait is not None and status in (Status.FETCHED, Status.NOT_MODIFIED) and kind not in _NO_PAGES:
+                waits = Waits(waits.pages + count, waits.total + count * wait, max(waits.longest, wait))
             # A blocked URL that comes due is looked at again, and most likely not fetched.
             if kind != Kind.REQUESTED and (status != Status.BLOCKED or wait is None):
                 moment = due_from(since, wait, moments[0])
                 due = [total + count * (moment <= each) for total, each in zip(due, moments, strict=True)]
                 later += [since + wait] if moment > moments[0] else []
     commonest = sorted(statuses.items(), key=lambda item: (-item[1], item[0]))
-    return Census(dict(commonest), dropped, due, min(later, default=None))
+    return Census(dict(commonest), dropped, due, min(later, default=None), waits)
 
 
 def files_by_state(db: Database) -> dict[str, tuple[int, int]]:
