@@ -6,6 +6,7 @@ from typing import Any
 from crawler.config import Config
 from crawler.crawl.recrawl import dates
 from crawler.crawl.recrawl.schedule import Schedule, Schedules
+from crawler.crawl.roles import is_page
 from crawler.parse import urls
 from crawler.parse.link import Kind
 from crawler.report.concern import Concern, Table
@@ -16,6 +17,7 @@ from crawler.store.rows import DueFor, Origin, Row, Status
 from crawler.store.store import Store, read_meta
 from crawler.text import counted, duration
 
+_LEAST_EDITS = 0.1  # of evidence that has faded
 _CAUSES = {
     DueFor.DATED: "a sitemap or feed gives it a newer date",
     DueFor.BURST: "more of its host's pages have changed than their rates foretold",
@@ -63,13 +65,16 @@ def _evidence(row: Row, origin: Origin) -> str:
     if not timing.watched:
         spread = ", less some to spread its host's fetches" if (timing.stretch or 1) < 1 else ""
         return f"its rate of change is not known yet, so it waits the base interval{spread}"
-    hosts = f", and its host's pages {_lately(origin.edits, origin.watched)}" if origin.watched > timing.watched else ""
-    untold = " beyond what dates told of" if origin.dates_right >= 1 and not dates.is_doubted(origin) else ""
-    return f"of late it has shown {_lately(timing.edits, timing.watched)}{untold}{hosts}"
+    own = _one_in(timing.edits, timing.watched) or f"no edit in {duration(timing.watched)}"
+    hosts = _one_in(origin.edits, origin.watched) or "next to none"
+    text = f"of late it has shown {own}"
+    if is_page(row) and origin.watched_urls > 1:
+        text += f", and a typical page of its host {hosts}"
+    return f"{text}, not counting edits that a date told of" if dates.is_proven(origin) else text
 
 
-def _lately(edits: float, seconds: float) -> str:
-    return f"an edit in about {duration(seconds / edits)}" if edits >= 0.1 else f"no edit in {duration(seconds)}"
+def _one_in(edits: float, seconds: float) -> str | None:
+    return f"an edit in about {duration(seconds / edits)}" if edits >= _LEAST_EDITS else None
 
 
 def _bound(row: Row, own: Schedule) -> str | None:
@@ -85,7 +90,7 @@ def _standing_of_dates(row: Row, origin: Origin) -> str | None:
         return "its host's dates in sitemaps and feeds have proved false, and are not believed"
     if row.timing.due_for == DueFor.CLAIMED:
         return "a sitemap or feed gives it a newer date, which the next run takes up"
-    return "its host's dates have proved right, and a newer one makes it due" if origin.dates_right >= 1 else None
+    return "its host's dates have proved right, and a newer one makes it due" if dates.is_proven(origin) else None
 
 
 def delay(waits: Waits) -> dict[str, Any] | None:

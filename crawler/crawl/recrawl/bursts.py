@@ -5,7 +5,6 @@ than a quarter of those have changed as well, they earn more fetches than they c
 Otherwise it ends by itself, so one edit on a quiet site costs two or three requests.
 """
 
-from collections import deque
 from collections.abc import Iterator
 from math import sqrt
 
@@ -25,7 +24,7 @@ class Burst:
         self._excess = 0.0  # changes found, less those expected
         self._variance = 0.0  # of that
         self._taken = 0
-        self._read: deque[bytes] = deque()  # the keys of the next pages
+        self._read: list[bytes] = []  # the keys of the next pages, the first one last
         self._place = due.BEFORE_ALL_PAGES
         self._read_until = 0.0  # no page that was seen before this time is left to read
 
@@ -43,12 +42,12 @@ class Burst:
         slices = 0
         while self._taken + 1 < _FETCHES_PER_CHANGE * (self._excess - sqrt(self._variance)):
             if self._read:
-                yield from store.by_keys([self._read.popleft()])
+                yield from store.by_keys([self._read.pop()])
             elif slices == _SLICES or seen_before <= self._read_until:
                 return
             elif found := due.longest_unseen(store.db, self._origin, self._place, seen_before):
                 slices += 1
                 self._place = found[-1]
-                self._read.extend(key for _, key in found)
+                self._read.extend(key for _, key in reversed(found))
             else:
                 self._read_until = seen_before

@@ -6,8 +6,6 @@ more for each that proves right. A host whose dates have proved false gets two t
 notice when they are right again.
 """
 
-from collections import deque
-
 from crawler.store.rows import Origin, Row
 
 TRIES, TRIES_IN_DOUBT = 20, 2
@@ -20,6 +18,11 @@ _MOST_KEPT_IN_DOUBT = 1000
 def is_doubted(origin: Origin) -> bool:
     """Tell whether the host's dates have lately been wrong far more often than right."""
     return origin.dates_wrong >= max(_LEAST_WRONG, (_TRIES_PER_RIGHT - 1) * origin.dates_right)
+
+
+def is_proven(origin: Origin) -> bool:
+    """Tell whether the host's dates have lately told of edits, and are believed."""
+    return origin.dates_right >= 1 and not is_doubted(origin)
 
 
 def judge(origin: Origin, right: bool) -> None:
@@ -55,7 +58,7 @@ class Claims:
     """One host's URLs that have newer dates in one run, and how many of them may be fetched so far."""
 
     def __init__(self, origin: Origin) -> None:
-        self.waiting: deque[bytes] = deque()  # their keys
+        self.waiting: list[bytes] = []  # their keys
         self.tries = TRIES_IN_DOUBT if is_doubted(origin) else TRIES
 
     def proved_right(self) -> None:

@@ -57,7 +57,7 @@ class Planner:
         if config.recrawl_rule == "steps" or not _is_watched(row):
             return
         timing.compared_at = at
-        origin = self._night(row).origin
+        origin = self._store.origin(urls.origin_of(row.url))
         origin.watched_urls += 1
         self._store.put_origin(origin)
         if origin.watched_urls > _FEW_URLS:
@@ -234,7 +234,7 @@ class Planner:
     def _try_claims(self, night: _Night) -> None:
         claims = night.claims
         while claims.waiting and claims.tries:
-            row = self._store.by_key(claims.waiting.popleft())
+            row = self._store.by_key(claims.waiting.pop())
             self._claims -= 1
             if row and self._is_at_rest(row):
                 claims.tries -= 1
