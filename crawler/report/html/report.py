@@ -1,5 +1,6 @@
 """The HTML report: what it shows. The templates say how."""
 
+import re
 import time
 from base64 import b64encode
 from collections import Counter
