@@ -58,7 +58,7 @@ def test_renderings_and_changes(db, store):
     row = add(store, "a", rendering=record("2"))
     for run in (1, 2, 3, 4):
         db.query("INSERT INTO renderings VALUES (?, ?, ?, 1, 0, 1, 1)", [row.key, record(str(run)), run])
-        db.query("INSERT INTO changes VALUES (?, ?, 1, 'changed')", [run, row.key])
+        db.query("INSERT INTO changes (run, key, at, change) VALUES (?, ?, 1, 'changed')", [run, row.key])
     left_after(db, store, 3)
     assert db.query("SELECT run FROM renderings ORDER BY 1") == [(2,), (4,)]
     assert db.query("SELECT run FROM changes") == [(4,)]
