@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib.util import find_spec
 
 from crawler.cli import BaseCommand, host_argument, no_arguments, reading, time_argument
 from crawler.config import Config
@@ -40,6 +41,10 @@ class Command(BaseCommand):
         try:
             from crawler.dataset.main_text import Method
             from crawler.dataset.texts import COLUMNS, Dataset
+
+            for name in ("pypdfium2", "trafilatura"):  # These are imported only when a document needs them.
+                if find_spec(name) is None:
+                    raise ImportError(name=name)
         except ImportError as error:
             raise missing_extra("text", "`text`", error) from None
         config, output = Config.from_settings(self.settings), Output(opts, COLUMNS, escaped=False)

@@ -75,7 +75,7 @@ def _extract(material: Material, method: Method) -> Result:
     licences = licences_of(source.site, fields, source.url, pages)
     found, cause = _of_page(document, served, views, shown, method) if served else _of_file(document, method)
     if not found.text:
-        return Result(source.url, None, cause if cause and cause is not Cause.PAGE_CUT else Cause.EMPTY)
+        return Result(source.url, None, cause or Cause.EMPTY)
     text, comments = found.marked_up or (found.text, found.comments)
     details = {
         "url": source.url,

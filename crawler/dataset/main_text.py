@@ -2,21 +2,19 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
 import pycld2
-import trafilatura
-from resiliparse.extract.html2text import extract_plain_text
-from selectolax.lexbor import LexborNode
 
-from crawler.dataset.extraction.bylines import Byline, byline_of
+from crawler.dataset.extraction.bylines import Byline, byline_of, stated_byline_of
 from crawler.dataset.extraction.choice import Choice, Genre, choose
+from crawler.dataset.extraction.finders import by_density, by_library
 from crawler.dataset.extraction.layout import written
 from crawler.dataset.extraction.lines import Line, lines_of, squeezed
-from crawler.dataset.extraction.markup import reveal
+from crawler.dataset.extraction.markup import drop_menus, outermost_of, reveal
 from crawler.parse import urls
 from crawler.parse.html.page import Page, parse_text
 from crawler.parse.pdf import PdfText
@@ -58,7 +56,7 @@ def of_pages(views: Sequence[Page], method: Method) -> MainText:
     first = views[0]
     title = first.tree.css_first("title:not(svg *)")
     heading = squeezed(title.text()) if title else ""
-    byline = byline_of(first.tree, first.url)
+    byline = stated_byline_of(first.tree) if method.fast else byline_of(first.tree, first.url)
     plain, marked_up = [], []
     for part in (part for view in views for part in view.parts()):
         choice = _choice(part, method)
@@ -78,12 +76,11 @@ def _choice(page: Page, method: Method) -> Choice:
             node.decompose(recursive=False)
     reveal(tree)
     if method.selector and (selected := tree.css(method.selector)):
-        ids = {node.mem_id for node in selected}
-        outermost = (node for node in selected if ids.isdisjoint(_ancestors(node)))
-        return Choice([line for node in outermost for line in lines_of(node)], [])
+        return Choice([line for node in outermost_of(selected) for line in lines_of(node)], [])
+    drop_menus(tree)
     lines = lines_of(tree.body) if tree.body else []
-    choice = choose(tree, lines, _resiliparse if method.fast else _trafilatura, genre)
-    if not (method.ignore or any(line.size - line.linked >= _PARAGRAPH for line in choice.text)):
+    choice = choose(tree, lines, by_density if method.fast else by_library, genre)
+    if not (method.ignore or any(line.own >= _PARAGRAPH for line in choice.text)):
         return choice._replace(text=_article_in_data(page, data) or choice.text)
     return choice
 
@@ -106,21 +103,6 @@ def _article_in_data(page: Page, data: str) -> list[Line]:
             reveal(tree)
             return lines_of(tree.body) if tree.body else []
     return []
-
-
-def _ancestors(node: LexborNode) -> Iterator[int]:
-    while (parent := node.parent) is not None:
-        yield parent.mem_id
-        node = parent
-
-
-def _trafilatura(markup: str) -> str:
-    found = trafilatura.bare_extraction(markup, include_comments=False, output_format="txt")
-    return "".join(found.body.itertext()) if isinstance(found, trafilatura.settings.Document) else ""
-
-
-def _resiliparse(markup: str) -> str:
-    return extract_plain_text(markup, main_content=True, preserve_formatting=False, alt_texts=False)
 
 
 def _joined(parts: list[list[str]], method: Method) -> tuple[str, str]:

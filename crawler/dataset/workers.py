@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ProcessPoolExecutor, ThreadPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from typing import TypeVar
 
 from crawler.config import Config
@@ -25,19 +25,23 @@ R = TypeVar("R")
 _BATCH = 32  # pages that a process gets at a time
 _READ_AHEAD = 8  # pages that a process reads from a bucket at once, which hides its latency
 
-_archive: Archive  # in each worker process
-_config: Config
+_extractor: "_Extractor"  # in each worker process
 
 
 def extracted(
     sources: Iterator[Source], config: Config, files: dict[str, File], processes: int, method: Method
 ) -> Iterator[Result | Missing]:
     """Give one answer for each source, in their order."""
-    batches = iter(lambda: list(islice(sources, _BATCH)), [])
+    batches: Iterator[list[Source]] = iter(lambda: list(islice(sources, _BATCH)), [])
+    first = list(islice(batches, 2))
+    batches = chain(first, batches)
+    if processes == 1 or len(first) < 2:  # Starting another process would only cost time.
+        yield from chain.from_iterable(map(_Extractor(config, files, method).extract_batch, batches))
+        return
     # A forked process would inherit the state of the bucket client's threads, but not the threads.
-    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start, (config, files))
+    pool = ProcessPoolExecutor(processes, multiprocessing.get_context("spawn"), _start, (config, files, method))
     try:
-        for results in _in_order(pool, partial(_extract_batch, method), batches, 3 * processes):
+        for results in _in_order(pool, _extract_batch, batches, 3 * processes):
             yield from results
     except BrokenProcessPool:
         raise CrawlError("a process that extracts text was killed: if memory is short, lower --jobs") from None
@@ -61,10 +65,23 @@ def _in_order(pool: Executor, work: Callable[[T], R], items: Iterable[T], ahead:
         yield waiting.popleft().result()
 
 
-def _start(config: Config, files: dict[str, File]) -> None:
-    global _archive, _config
-    _config = config
-    _archive = Archive(config, files)
+class _Extractor:
+    def __init__(self, config: Config, files: dict[str, File], method: Method) -> None:
+        self._config = config
+        self._archive = Archive(config, files)
+        self._method = method
+
+    def extract_batch(self, sources: list[Source]) -> list[Result | Missing]:
+        read_one = partial(read, self._archive)
+        with ThreadPoolExecutor(_READ_AHEAD) as readers:
+            remote = self._archive.uses_bucket
+            found = _in_order(readers, read_one, sources, _READ_AHEAD) if remote else map(read_one, sources)
+            return [extract(each, self._config, self._method) if isinstance(each, Material) else each for each in found]
+
+
+def _start(config: Config, files: dict[str, File], method: Method) -> None:
+    global _extractor
+    _extractor = _Extractor(config, files, method)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 
@@ -74,8 +91,5 @@ def _end_with_parent() -> None:
         os._exit(1)
 
 
-def _extract_batch(method: Method, sources: list[Source]) -> list[Result | Missing]:
-    read_one = partial(read, _archive)
-    with ThreadPoolExecutor(_READ_AHEAD) as readers:
-        found = _in_order(readers, read_one, sources, _READ_AHEAD) if _archive.uses_bucket else map(read_one, sources)
-        return [extract(each, _config, method) if isinstance(each, Material) else each for each in found]
+def _extract_batch(sources: list[Source]) -> list[Result | Missing]:
+    return _extractor.extract_batch(sources)

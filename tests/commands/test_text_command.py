@@ -153,20 +153,36 @@ def test_a_damaged_record_costs_one_page_and_is_named(nights, tmp_path):
     assert f"{lost['warc_file']} is damaged: offset {lost['warc_offset']}" in said.splitlines()[-1]
 
 
-def test_a_rendered_page_gives_what_the_browser_showed(nights, tmp_path):
-    shutil.copytree(nights.crawl.dir, tmp_path / "data")
+def rendered(nights, folder, words, *views):
+    """The texts once `/empty` has a conversion record, with a record after it for each view."""
+    shutil.copytree(nights.crawl.dir, folder)
     url = nights.site("/empty")
-    block = f"Timetable\n[/map.png A map]\n{WORDS}"
-    record = f"WARC/1.1\r\nWARC-Type: conversion\r\nContent-Length: {len(block)}\r\n\r\n{block}\r\n\r\n"
-    member = gzip.compress(record.encode())
-    with closing(sqlite3.connect(tmp_path / "data/state.sqlite3")) as db, db:
+
+    def member(fields, block):
+        return gzip.compress(f"WARC/1.1\r\n{fields}\r\nContent-Length: {len(block)}\r\n\r\n{block}\r\n\r\n".encode())
+
+    first = member("WARC-Type: conversion\r\nWARC-Record-ID: <1>", words)
+    later = [member(f"WARC-Target-URI: urn:dom:{url}\r\nWARC-Concurrent-To: <1>", view) for view in views]
+    others = member(f"WARC-Target-URI: urn:dom:{url}\r\nWARC-Concurrent-To: <2>", "<p>Of another page.")
+    with closing(sqlite3.connect(folder / "state.sqlite3")) as db, db:
         file, name, end = db.execute("SELECT id, name, length FROM files").fetchone()
-        with (tmp_path / "data/warc" / name).open("ab") as warc:
-            warc.write(member)
-        db.execute("INSERT INTO renderings VALUES (?, ?, 3, ?, ?, ?, 0)", [key_of(url), b"id", file, end, len(member)])
+        with (folder / "warc" / name).open("ab") as warc:
+            warc.write(b"".join([first, *later, others]))
+            db.execute("UPDATE files SET length = ? WHERE id = ?", [warc.tell(), file])
+        db.execute("INSERT INTO renderings VALUES (?, ?, 3, ?, ?, ?, 0)", [key_of(url), b"id", file, end, len(first)])
         db.execute("UPDATE urls SET rendering = ? WHERE url = ?", [b"id", url])
-    found = texts(nights, CRAWL_DIR=tmp_path / "data")[0]["/empty"]
+    return texts(nights, "--keep-opted-out", CRAWL_DIR=folder)[0]["/empty"]
+
+
+def test_an_older_rendering_gives_the_words_that_the_browser_showed(nights, tmp_path):
+    found = rendered(nights, tmp_path / "data", f"Timetable\n[/map.png A map]\n{WORDS}")
     assert (found["title"], found["text"], found["language"]) == ("Timetable", WORDS.strip(), "en")
+
+
+def test_the_views_of_a_rendered_page_are_read_as_a_served_page_is(nights, tmp_path):
+    page = f"<title>Ferry</title><meta name=robots content=noai><nav><a href=/>Home</a></nav><p>{WORDS}10<sup>6</sup>"
+    found = rendered(nights, tmp_path / "data", "Ferry\nAll words", page, "<pre>a\n  b</pre>")
+    assert (found["title"], found["text"], found["opt_outs"]) == ("Ferry", f"{WORDS}10⁶\n\na\n  b", ["noai"])
 
 
 def test_without_the_extra_one_line_says_what_to_install(nights, monkeypatch):

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from crawler.dataset.opt_outs import SiteFiles, opt_outs
+from crawler.dataset.rsl import Licence, named_in_robots_txt
 from crawler.parse.html.page import Document
 from crawler.parse.http.head import parse_head
 
@@ -155,3 +156,65 @@ def test_nonsense_beside_an_opt_out_does_not_hide_it(words, tdmrep):
     fields = [f"{name}: {words}" for name in ("X-Robots-Tag", "Content-Usage", "TDM-Reservation")]
     robots = f"User-agent: *\nContent-Usage: {words}\nContent-Signal: {words}"
     assert "noarchive" in found(*fields, "X-Robots-Tag: noarchive", robots=robots, tdmrep=json.dumps(tdmrep))
+
+
+def test_content_signal_as_a_header_field():
+    assert found("Content-Signal: search=yes, ai-train=no") == ["content-signal:ai-train"]
+    assert found("Content-Signal: search=no, ai-train=yes") == []
+
+
+def test_a_reservation_in_the_metadata_of_a_pdf():
+    assert found(content=b"%PDF-1.7 <tdm:reservation>1</tdm:reservation>") == ["tdm-reservation"]
+    assert found("TDM-Reservation: 1", content=b'%PDF-1.7 <rdf:Description tdm:reservation="0"/>') == []
+
+
+def terms(inner, url=""):
+    return f'<content url="{url}"><license>{inner}</license></content>'
+
+
+NO_TRAINING = '<prohibits type="usage">ai-train</prohibits>'
+
+
+@pytest.mark.parametrize(
+    ("contents", "refused"),
+    [
+        (terms(NO_TRAINING), ["ai-train"]),
+        (terms('<prohibits type="usage">train-ai, search</prohibits>'), ["ai-train"]),
+        (
+            terms('<permits type="usage">all</permits><prohibits type="usage">ai-all</prohibits>'),
+            ["ai-input", "ai-train"],
+        ),
+        (terms('<prohibits type="usage">search</prohibits><prohibits type="geo">all</prohibits>'), []),
+        (terms('<permits type="usage">search</permits>'), ["ai-train"]),
+        (terms('<permits type="usage">ai-train</permits><payment type="attribution"/>'), []),
+        (terms('<permits type="usage">ai-train</permits><payment type="subscription"/>'), ["ai-train"]),
+        (terms(NO_TRAINING, "/b/"), []),
+        (terms(NO_TRAINING, "https://example.org/*page$"), ["ai-train"]),
+        (terms(NO_TRAINING, "https://other.example/"), []),
+        (terms(NO_TRAINING, "/") + terms("", "/a/"), []),
+        (terms(NO_TRAINING, "/a/") + terms("", "/a/") + terms("", "/"), ["ai-train"]),
+        ("<content", []),
+    ],
+)
+def test_an_rsl_licence_in_the_page(contents, refused):
+    script = f'<script type="application/rsl+xml">\n<rsl xmlns="https://rslstandard.org/rsl">{contents}</rsl></script>'
+    assert found(inline=script) == [f"rsl:{use}" for use in refused]
+
+
+@given(st.binary())
+def test_no_licence_is_too_broken_to_read(document):
+    assert Licence(b"<rsl><content url='http://" + document).refusals("https://example.org/") == set()
+    assert Licence(document).refusals("https://example.org/") == set()
+
+
+@pytest.mark.parametrize(
+    ("robots", "named"),
+    [
+        ("License: /all.xml\nUser-agent: *\nAllow: /", ["/all.xml"]),
+        ("License: /all.xml\nUser-agent: warc-crawler\nLicense: /ours.xml", ["/ours.xml"]),
+        ("User-agent: other\nDisallow: /\nLicense: /theirs.xml", []),
+        ("User-agent: other\r\nDisallow: /\r\n\r\nLicense: /all.xml # note", ["/all.xml"]),
+    ],
+)
+def test_which_licence_a_robots_txt_names(robots, named):
+    assert named_in_robots_txt(robots.encode(), AGENT) == named

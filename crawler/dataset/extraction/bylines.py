@@ -1,16 +1,23 @@
 """Who wrote a page and when, as far as the page says so."""
 
+import json
+import re
+from contextlib import suppress
+from datetime import date
 from typing import NamedTuple
 
-from selectolax.lexbor import LexborHTMLParser
-from trafilatura import extract_metadata
+from selectolax.lexbor import LexborHTMLParser, LexborNode
 
-_STATED = 'meta[content], script[type="application/ld+json"]'
+_DATA = 'script[type="application/ld+json"]'
+_TELLING = re.compile(r"auth|creat|byl|date|time|publi|og:url", re.IGNORECASE)
+_PUBLISHED = 'meta[property="article:published_time"], [itemprop=datePublished], meta[name=date]'
+_PUBLISHED_IN_DATA = re.compile(r'"datePublished"\s*+:\s*+"([^"]*+)')
+_AUTHOR_IN_DATA = re.compile(r'"author"\s*+:\s*+\[?\s*+(?:\{[^{}]{0,500}?"name"\s*+:\s*+)?("(?:[^"\\]++|\\.)*+")')
 _SHOWN = (
     "time, [rel=author], [itemprop*=author], [itemprop*=date], [class*=author i], [class*=byline i], [class*=date i],"
     " [class*=publish i], [class*=meta], [class*=time], [id*=author], [id*=date]"
 )
-_ELSEWHERE = "[class*=comment i], [id*=comment i], aside, nav, [class*=related], [class*=sidebar], [id*=sidebar]"
+_ELSEWHERE = "aside, nav, :is(div, section, ol, ul):is([class^=comment], [id^=comment], [class*=related], .sidebar)"
 _MOST_SHOWN = 12
 _LONGEST_SHOWN = 3000  # characters of markup
 
@@ -24,7 +31,10 @@ class Byline(NamedTuple):
 
 def byline_of(tree: LexborHTMLParser, url: str) -> Byline:
     """Have trafilatura read the few elements that may tell, since it is slow over a whole page."""
-    stated = "".join(node.html or "" for node in tree.css(_STATED))
+    from crawler.dataset.extraction.library import extract_metadata
+
+    metas = [node for node in tree.css("meta[content]") if _TELLING.search(_name_of(node))]
+    stated = "".join(node.html or "" for node in metas + tree.css(_DATA))
     shown: list[str] = []
     for node in tree.css(f"body :is({_SHOWN}):not(:is({_ELSEWHERE}) *)"):
         markup = node.html or ""
@@ -34,5 +44,25 @@ def byline_of(tree: LexborHTMLParser, url: str) -> Byline:
                 break
     excerpt = f"<html><head><title>-</title>{stated}</head><body><div>{'</div><div>'.join(shown)}</div></body></html>"
     found = extract_metadata(excerpt, url, extensive=False)
-    named = tree.css_first("meta[name=author i][content]")  # The library passes over a name of one word.
-    return Byline(found.author or (named.attrs["content"] if named else None), found.date)
+    return Byline(found.author or stated_byline_of(tree).author, found.date)  # It passes over a name of one word.
+
+
+def stated_byline_of(tree: LexborHTMLParser) -> Byline:
+    """Read only the commonest meta tags and JSON-LD keys, which is quick."""
+    data = " ".join(script.text() for script in tree.css(_DATA))
+    author = published = None
+    with suppress(ValueError):
+        if tag := tree.css_first("meta[name=author i]"):
+            author = tag.attrs.get("content")
+        elif found := _AUTHOR_IN_DATA.search(data):
+            author = json.loads(found[1])
+    with suppress(ValueError):
+        if tag := tree.css_first(_PUBLISHED):
+            published = date.fromisoformat((tag.attrs.get("content") or tag.attrs.get("datetime") or "")[:10])
+        elif found := _PUBLISHED_IN_DATA.search(data):
+            published = date.fromisoformat(found[1][:10])
+    return Byline(author, published.isoformat() if published else None)
+
+
+def _name_of(meta: LexborNode) -> str:
+    return " ".join(value or "" for name, value in meta.attributes.items() if name != "content")

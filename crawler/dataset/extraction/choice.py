@@ -1,7 +1,7 @@
 """Which lines of a page are its main text, and which are its readers' comments.
 
-Each line gets a mark, the library reads the marked page, and the marks in its answer name the lines that it chose.
-Then the choice is completed from the page's own structure: a line counts if it stands where chosen lines stand.
+A finder picks the article. Then its choice is completed from the page's own structure: a line counts if it stands
+where chosen lines stand.
 """
 
 import re
@@ -13,22 +13,15 @@ from typing import NamedTuple
 
 from selectolax.lexbor import LexborHTMLParser
 
-from crawler.dataset.extraction.lines import Edge, Line
+from crawler.dataset.extraction.lines import PROSE, Edge, Line
 from crawler.dataset.extraction.places import HEADINGS, Place
 
-Library = Callable[[str], str]  # from a page's markup to its main text
+Finder = Callable[[LexborHTMLParser, list[Line]], set[Line]]
 
-# A mark is one rare Chinese character: libraries keep it as a letter, and it hardly changes what they measure.
-_FIRST_MARK = 0x20000
-_MOST_LINES = 20_000  # The libraries take too long over more.
-_MARK = re.compile(f"[{chr(_FIRST_MARK)}-{chr(_FIRST_MARK + _MOST_LINES)}]")
-_PROSE = 50  # characters outside links that make a line prose
 _ARTICLE = 200  # characters of prose that make a page more than a list
 _INTRODUCTION = 600  # characters of prose that may stand above a list
 _HEADLINE = 25  # characters
 
-# What no library would choose, and only costs it time.
-_BALLAST = "meta, nav:not(:has(p, h1)), :is(div, span, i, a):empty"
 _COMMENTS = "[class*=comment i], [id*=comment i], [itemprop=comment], #disqus_thread"
 _COMMENTS_NAME = re.compile(
     r"(?<!\S)(?:(?:user|reader|article|post|blog|wp-block)[-_]*)?comment(?!ary|aries|ator|ed|s?-(?:open|closed))|disqus"
@@ -38,7 +31,6 @@ _ABOUT_A_COMMENT = re.compile(
     r"(?<![a-z])(?:meta|metadata|author|tagline|reply|comment.?form|footer|header|date|actions)(?![a-z])"
 )
 _STRUCTURE = HEADINGS | {"p", "ul", "ol", "li", "dl", "dt", "dd", "blockquote", "div", "section", "address"}
-_ASIDE = re.compile(r"^(?:nav|aside|footer|form|dialog)\b|related|share|social|widget|newsletter|cookie|consent|menu")
 
 
 class Genre(Enum):
@@ -57,16 +49,19 @@ class Choice(NamedTuple):
     comments: list[Line]
 
 
-def choose(tree: LexborHTMLParser, lines: list[Line], library: Library, genre: Genre) -> Choice:
+def choose(tree: LexborHTMLParser, lines: list[Line], find: Finder, genre: Genre) -> Choice:
     """Choose among the lines of a tree, which is used up in doing so."""
     remarks = _remarks(tree, lines)
     comments = _without_trimmings(remarks)
     lines_left = [line for line in lines if line not in remarks]
-    chosen = _chosen_by(library, tree, lines_left, remarks) if len(lines) <= _MOST_LINES else set()
-    for story in _stories(lines_left, chosen):
+    for section in {sections[-1] for sections in remarks.values()}:
+        section.node.decompose(recursive=False)
+    chosen = find(tree, lines_left)
+    chosen = {line for line in chosen if not _is_frame(line)} or chosen  # A library may give all of a short page.
+    for story in _stories(_own_article(lines_left, chosen) if genre is Genre.ARTICLE else lines_left, chosen):
         chosen.update(list(_overlooked(story, chosen)))
     chosen.update(_listed(lines_left, chosen, genre))
-    if genre is Genre.THREAD or sum(line.size for line in chosen if line.place.tag not in HEADINGS) < _PROSE:
+    if genre is Genre.THREAD or sum(line.size for line in chosen if line.place.tag not in HEADINGS) < PROSE:
         chosen.update(comments)  # They are what the page is for.
         comments = []
     return Choice([line for line in lines if line in chosen or not chosen], comments)
@@ -101,27 +96,22 @@ def _without_trimmings(remarks: dict[Line, list[Place]]) -> list[Line]:
         is_marked = any(_ONE_COMMENT.search(place.names) or "itemprop" in place.attributes for place in sections)
         inner = chain[: chain.index(sections[0]) + 1]
         is_trimming = any(_ABOUT_A_COMMENT.search(place.names) for place in inner)
-        if line.place.tag not in HEADINGS and not is_trimming and _own(line) >= (1 if is_marked else _PROSE):
+        if line.place.tag not in HEADINGS and not is_trimming and line.own >= (1 if is_marked else PROSE):
             said.append(line)
     return said
 
 
-def _chosen_by(
-    library: Library, tree: LexborHTMLParser, lines: list[Line], remarks: dict[Line, list[Place]]
-) -> set[Line]:
-    if tree.body and _MARK.search(tree.body.text()):  # The page's own would pass for marks.
-        for node in list(tree.body.traverse(include_text=True)):
-            if node.is_text_node and _MARK.search(text := node.text_content or ""):
-                node.insert_before(_MARK.sub("字", text))
-                node.replace_with("")
-    for number, line in enumerate(lines):
-        line.longest.insert_before(chr(_FIRST_MARK + number))
-    for section in {sections[-1] for sections in remarks.values()}:
-        section.node.decompose(recursive=False)
-    for node in tree.css(_BALLAST):
-        node.decompose(recursive=False)
-    numbers = {ord(mark) - _FIRST_MARK for mark in _MARK.findall(library(tree.html or ""))}
-    return {line for number, line in enumerate(lines) if number in numbers}
+def _is_frame(line: Line) -> bool:
+    """A page's header may hold its heading and its lead."""
+    if line.own >= PROSE or line.place.tag == "h1":
+        return any(place.tag == "nav" for place in line.place.chain)
+    return line.place.is_in_frame
+
+
+def _own_article(lines: list[Line], chosen: set[Line]) -> list[Line]:
+    """Leave out each <article> of which nothing was chosen, since some sites append the next ones to a page."""
+    own = {line.place.article for line in chosen}
+    return [line for line in lines if line.place.article is None or line.place.article in own]
 
 
 def _stories(lines: list[Line], chosen: set[Line]) -> Iterator[list[Line]]:
@@ -129,7 +119,7 @@ def _stories(lines: list[Line], chosen: set[Line]) -> Iterator[list[Line]]:
 
     If the chosen text is itself headed by a link, the page is a list of stories, and is not cut.
     """
-    first = next((number for number, line in enumerate(lines) if line in chosen and _own(line) >= _PROSE), None)
+    first = next((number for number, line in enumerate(lines) if line in chosen and line.own >= PROSE), None)
     if first is None:
         return
     heading = next((line for line in reversed(lines[:first]) if line.place.tag in HEADINGS), None)
@@ -146,16 +136,19 @@ def _starts_story(line: Line) -> bool:
         return False
     links = [piece.node for piece in line.pieces if isinstance(piece, Edge) and piece.tag == "a"]
     leads_away = any("#" not in (link.attrs.get("href") or "#") for link in links)
-    return line.place.tag == "h1" or (leads_away and not _own(line))
+    return line.place.tag == "h1" or (leads_away and not line.own)
 
 
 def _overlooked(lines: list[Line], chosen: set[Line]) -> Iterator[Line]:
     """Give the lines that a library drops for being short, rich in links, closed, or in a later post of a thread."""
-    prose = [line.place for line in lines if line in chosen and _own(line) >= _PROSE]
+    prose = [line.place for line in lines if line in chosen and line.own >= PROSE]
     paths = {place.path for place in prose}
     bodies = {place.parent if place.tag == "p" else place for place in prose}
     bodies.update(outer for place in prose for outer in place.chain if outer.tag in ("main", "article"))
     started = {line.place for line in lines if line in chosen and line.place.tag == "p"}
+    if lines[0].place.tag == "h1" and prose and not lines[0].linked:
+        yield lines[0]
+    groups = {_list_or_table(line) for line in lines if line in chosen}
     for group, members in groupby(lines, _list_or_table):
         run = list(members)
         if group is None:
@@ -163,10 +156,12 @@ def _overlooked(lines: list[Line], chosen: set[Line]) -> Iterator[Line]:
                 belongs = line.place in started or line.place.path in paths or _is_plainly_in(bodies, line)
                 if belongs and not _is_pointer(line):
                     yield line
-        elif not chosen.isdisjoint(run) or (
-            _is_plainly_in(bodies, run[0]) and 2 * sum(map(_own, run)) > sum(line.size for line in run)
-        ):
+        elif group in groups or any(line.place.path in paths and line.own >= PROSE for line in run):
             yield from run
+        elif 2 * sum(line.own for line in run) > sum(line.size for line in run):
+            is_menu_free = group.parent in bodies and not any(line.linked for line in run)
+            if _is_plainly_in(bodies, run[0], is_special=is_menu_free):
+                yield from run
 
 
 def _list_or_table(line: Line) -> Place | None:
@@ -177,17 +172,18 @@ def _list_or_table(line: Line) -> Place | None:
     return line.place.data_table
 
 
-def _is_plainly_in(bodies: set[Place | None], line: Line) -> bool:
-    """Say whether only plain structure lies between the line and the article's body. A box has a name of its own."""
-    is_plain, is_special = True, False
-    for place in line.place.chain:
-        if place in bodies:
-            return is_special or (is_plain and (place is not line.place or place.tag != "body"))
-        if _ASIDE.search(place.names):
-            return False
-        is_special = is_special or place.tag in ("pre", "table") or place.is_part_of_panel
-        is_plain = is_plain and place.tag in _STRUCTURE and place.kind == place.tag
-    return False
+def _is_plainly_in(bodies: set[Place | None], line: Line, is_special: bool = False) -> bool:
+    """Say whether only plain structure lies between the line and the article's body.
+
+    A box beside the text has a class. So may what is special, such as code, a table or a panel, which counts anyway.
+    """
+    body = next((place for place in line.place.chain if place in bodies), None)
+    if body is None or line.place.tag == "body" or line.place.is_aside_within(body):
+        return False
+    between = line.place.chain[: line.place.depth - body.depth]
+    if is_special or all(place.tag in _STRUCTURE and place.kind == place.tag for place in between):
+        return True
+    return any(place.tag in ("pre", "table") or place.is_part_of_panel for place in between)
 
 
 def _is_pointer(line: Line) -> bool:
@@ -201,25 +197,27 @@ def _is_pointer(line: Line) -> bool:
         elif depth <= 0:
             outside += piece
     is_label = outside.strip(" \n\t\r\xa0,|").endswith(":") or not any(map(str.isalnum, outside))
-    return is_label and not line.words.endswith((".", "。"))
+    is_headline = line.place.kind != "p" or (line.linked >= _HEADLINE and len(line.words.split()) > 4)
+    return is_label and is_headline and not line.words.endswith((".", "。"))
 
 
 def _listed(lines: list[Line], chosen: set[Line], genre: Genre) -> list[Line]:
     """Give the content of a front page, an index or the like, which libraries drop since it is mostly links."""
-    prose = sum(_own(line) for line in chosen if _own(line) >= _PROSE)
-    if genre is Genre.ARTICLE and prose >= 2 * _PROSE:
+    prose = sum(line.own for line in chosen if line.own >= PROSE)
+    if genre is Genre.ARTICLE and prose >= 2 * PROSE:
         return []
     is_short = prose < _INTRODUCTION or genre is Genre.FRONT_PAGE
-    kept = [number for number, line in enumerate(lines) if line in chosen and _own(line) >= _PROSE]
+    kept = [number for number, line in enumerate(lines) if line in chosen and line.own >= PROSE]
     candidates = lines if is_short else lines[kept[0] : kept[-1]]
     content = [line for line in candidates if not line.place.is_in_frame or line.place.tag == "h1"]
     headlines = [line for line in content if line not in chosen and _is_headline(line)]
     size, chosen_size = (sum(line.size for line in each) for each in (content, chosen))
     if (genre is Genre.FRONT_PAGE and len(headlines) >= 5) or (prose < _ARTICLE and size > 4 * chosen_size):
         return content
-    in_main = [line for line in content if line.place.is_in_main]
-    if is_short and sum(line.size for line in headlines if line.place.is_in_main) > prose:
-        return in_main
+    holders = {lines[number].place.parent for number in kept}
+    near = {line for line in content if line.place.is_in_main or not holders.isdisjoint(line.place.chain[:4])}
+    if is_short and sum(line.size for line in headlines if line in near) > prose:
+        return list(near)
     # Teasers: the library has kept what they say, and dropped the headlines between them.
     between = set(lines[kept[0] : kept[-1]]) if kept else set()
     heads = [line.place.path for line in headlines if line in between]
@@ -228,8 +226,4 @@ def _listed(lines: list[Line], chosen: set[Line], genre: Genre) -> list[Line]:
 
 
 def _is_headline(line: Line) -> bool:
-    return line.linked >= (1 if line.place.tag in HEADINGS else _HEADLINE) and line.linked > _own(line)
-
-
-def _own(line: Line) -> int:
-    return line.size - line.linked
+    return line.linked >= (1 if line.place.tag in HEADINGS else _HEADLINE) and line.linked > line.own

@@ -1,6 +1,7 @@
 """Writing lines as plain text or as Markdown."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import groupby
 
@@ -17,6 +18,7 @@ _NUMBER = re.compile(rf"[{re.escape(_FIGURES)}]+(?:, ?[0-9]+)*")
 # Ordinals, abbreviations, marks and notes in brackets read well without being raised.
 _READS_WELL = re.compile(r"st|nd|rd|th|[eè]\w{0,3}|r|re|me|lle|[oaºª]s?|TM|SM|\W*|\[.*|.{20,}", re.DOTALL)
 _EMPHASIS = {"b": "**", "strong": "**", "i": "*", "em": "*", "del": "~~", "s": "~~", "strike": "~~"}
+_MARKS = _EMPHASIS | {"code": "`", "kbd": "`"}
 _SYNTAX = re.compile(r"[\\`*\[\]]|(?<![^\W_])_|_(?![^\W_])|<(?=[\w/!?])|&(?=#?\w+;)|~(?=~)")
 _BLOCK_SYNTAX = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=[>|]|#{1,6}(?: |$)|[-+](?: |$)|[-=]+$))")
 _FORMULA = re.compile(r"\$.*\$", re.DOTALL)
@@ -67,7 +69,7 @@ class _Writer:
         inner = place.node.css_first("code")
         names = [inner.attrs.get("class") or "" if inner else "", *(each.names for each in place.chain[:3])]
         language = _LANGUAGE.search(" ".join(names))
-        fence = "``" + _ticks(code)
+        fence = _ticks(code).ljust(3, "`")
         return f"{fence}{language[1] if language else ''}\n{code}\n{fence}"
 
     def _indented(self, place: Place, text: str) -> str:
@@ -112,7 +114,8 @@ def _grid(table: LexborNode) -> Iterator[list[int]]:
         for cell in row.css("td, th"):
             while taken_until.get(len(columns), 0) > number:
                 columns.append(0)
-            width, height = (_count(cell.attrs.get(name), _WIDEST_SPAN) or 1 for name in ("colspan", "rowspan"))
+            widest = _WIDEST_SPAN if len(columns) < _WIDEST_SPAN else 1
+            width, height = (_count(cell.attrs.get(name), widest) or 1 for name in ("colspan", "rowspan"))
             if height > 1:
                 taken_until.update(dict.fromkeys(range(len(columns), len(columns) + width), number + height))
             columns += [cell.mem_id] + [0] * (width - 1)
@@ -125,27 +128,30 @@ def _count(value: str | None, most: int) -> int:
 
 def _inline(line: Line, resolve: Resolver | None) -> str:
     """Join a line's pieces. An element that goes on in the next line is closed at the end of this one."""
-    parts: list[str] = []
-    opened: list[tuple[Edge, int]] = []
+    parts = [""]
+    opened: list[tuple[Edge, int]] = []  # each with the number of parts before it
+    marks: Counter[str] = Counter()  # of the open elements
+    struck = False  # The last words were struck out.
 
     def close() -> None:
         edge, start = opened.pop()
-        if resolve or edge.tag in ("sup", "sub"):
-            mark = _EMPHASIS.get(edge.tag)
-            if not any(
-                outer.tag in ("code", "kbd") or (mark and _EMPHASIS.get(outer.tag) == mark) for outer, _ in opened
-            ):
-                parts[start:] = [
-                    _styled(edge, "".join(parts[start:]), "".join(parts[max(0, start - 1) : start]), resolve)
-                ]
+        mark = _MARKS.get(edge.tag, edge.tag)
+        marks[mark] -= 1
+        if (resolve or mark in ("sup", "sub")) and not marks[mark] and not marks["`"]:
+            parts[start:] = [_styled(edge, "".join(parts[start:]), parts[start - 1], resolve)]
 
     for piece in line.pieces:
         if isinstance(piece, str):
-            is_literal = not resolve or _FORMULA.fullmatch(piece) or any(e.tag in ("code", "kbd") for e, _ in opened)
+            if struck and piece[:1].isdecimal() and parts[-1][-1:].isdecimal():
+                parts.append(" ")  # An old price and a new one are not one number.
+            struck = False
+            is_literal = not resolve or marks["`"] or _FORMULA.fullmatch(piece)
             parts.append(piece if is_literal else _SYNTAX.sub(r"\\\g<0>", piece))
         elif piece.opens:
             opened.append((piece, len(parts)))
+            marks[_MARKS.get(piece.tag, piece.tag)] += 1
         elif opened:
+            struck = struck or _MARKS.get(piece.tag) == "~~"
             close()
     while opened:
         close()

@@ -15,6 +15,7 @@ _BLOCKS = HEADINGS | {
 }  # fmt: skip
 _CONTROLS = frozenset({"a", "button", "label"})
 _STYLED = _CONTROLS | {"b", "strong", "i", "em", "code", "kbd", "del", "s", "strike", "sup", "sub"}
+PROSE = 50  # characters outside links that make a line prose
 _MOST_SPANNING = 4  # inline elements that go on from one line into the next
 _SPACE = re.compile(r"[^\S\u3000]+")  # An ideographic space is a character of the text.
 
@@ -36,6 +37,11 @@ class Line:
     longest: LexborNode  # of its text nodes
     size: int  # characters
     linked: int  # those of them that are in a link or a button
+
+    @property
+    def own(self) -> int:
+        """Its characters outside links and buttons."""
+        return self.size - self.linked
 
     @property
     def words(self) -> str:

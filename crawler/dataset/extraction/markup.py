@@ -6,10 +6,12 @@ from selectolax.lexbor import LexborHTMLParser, LexborNode
 
 from crawler.dataset.extraction.places import HEADINGS, PANEL
 
-_NO_WORDS = [
-    "script", "style", "link", "template", "svg", "canvas", "iframe", "noframes", "noembed", "object", "video", "audio",
-    "img", "source", "input", "select", "textarea", "datalist", "rt", "rp", "noscript",
-]  # fmt: skip
+_NO_WORDS = (
+    "script, style, link, template, svg, canvas, iframe, noframes, noembed, object, video, audio, img, source, input,"
+    " select, textarea, datalist, rt, rp"
+)
+_RARE = 'template, math, [hidden][id*="S:"], script[type^="math/"]'
+_MENUS = "nav, footer, aside, [role=navigation], ul:is([class*=menu], [class*=nav])"
 # Reply forms, labels that only a screen reader gives, and the handles that software puts on headings and code.
 _CONTROLS = (
     ".comment-respond, #respond, .screen-reader-text, .sr-only, .visually-hidden, .a11y, .headerlink, .header-anchor,"
@@ -26,24 +28,30 @@ _FORMULA_SHAPES = {
 }  # fmt: skip
 _FORMULA_JOINTS = {"mtable": "; ", "mtr": ", "}
 _DEEPEST_FORMULA = 40
+_LONGEST_STAND_IN = 100  # nodes
 _NOTICE = 30  # characters
 _SUBSTANTIAL = 400
 
 
 def reveal(tree: LexborHTMLParser) -> None:
     """Put streamed and closed parts in view, spell out formulas, and remove what has no words for a reader."""
-    _place_streamed_parts(tree)
-    _open_shadow_roots(tree)
-    _spell_out_formulas(tree)
-    for picture in tree.css("img[alt]"):
-        if _SIGN.fullmatch(alt := picture.attrs.get("alt") or ""):
-            picture.replace_with(alt)
-    tree.strip_tags(["script", "style"])
-    _unwrap_fallback(tree)
-    tree.strip_tags(_NO_WORDS)
+    if tree.css_first(_RARE):
+        _place_streamed_parts(tree)
+        _open_shadow_roots(tree)
+        _spell_out_formulas(tree)
+    for node in tree.css(_NO_WORDS):
+        if node.tag == "img" and _SIGN.fullmatch(alt := node.attrs.get("alt") or ""):
+            node.insert_before(alt)
+        node.decompose(recursive=False)
+    size = _size(tree.body) if tree.body else 0
+    for node in tree.css("noscript"):  # Some forums keep whole threads there.
+        if _holds_the_page(node, size):
+            node.unwrap()
+        else:
+            node.decompose(recursive=False)
     _open_panels(tree)
     for node in tree.css(f"{_CONTROLS}, {_HIDDEN}"):
-        if not _holds_the_page(node):
+        if not _holds_the_page(node, size):
             node.decompose(recursive=False)
 
 
@@ -63,6 +71,15 @@ def _place_streamed_parts(tree: LexborHTMLParser) -> None:
             place.insert_before(child, move=True)
 
 
+def outermost_of(nodes: list[LexborNode]) -> list[LexborNode]:
+    """Leave out, from elements in the page's order, those within another."""
+    found: list[LexborNode] = []
+    for node in nodes:
+        if not found or not _is_within(node, found[-1]):
+            found.append(node)
+    return found
+
+
 def _is_within(node: LexborNode | None, outer: LexborNode) -> bool:
     while node is not None and node.mem_id != outer.mem_id:
         node = node.parent
@@ -71,8 +88,10 @@ def _is_within(node: LexborNode | None, outer: LexborNode) -> bool:
 
 def _remove_stand_in(boundary: LexborNode) -> None:
     """What says "Loading" stands between the placeholder and the comment `/$`, which a minifier may drop."""
-    stand_in, depth, node = [], 1, boundary.next
-    while node is not None and depth:
+    stand_in: list[LexborNode] = []
+    depth = 1
+    node = boundary.next
+    while node is not None and depth and len(stand_in) < _LONGEST_STAND_IN:
         if node.is_comment_node:
             comment = node.comment_content or ""
             depth += comment.startswith("$") - (comment == "/$")
@@ -117,12 +136,13 @@ def _linear(node: LexborNode, depth: int) -> str:
     return f"√({joined})" if tag == "msqrt" else joined
 
 
-def _unwrap_fallback(tree: LexborHTMLParser) -> None:
-    """A <noscript> counts if it holds most of the page's words: some forums keep whole threads there."""
-    fallbacks = [(node, size) for node in tree.css("body noscript") if (size := _size(node)) >= _SUBSTANTIAL]
-    if fallbacks and tree.body and 2 * sum(size for _, size in fallbacks) > _size(tree.body):
-        for node, _ in fallbacks:
-            node.unwrap()
+def drop_menus(tree: LexborHTMLParser) -> None:
+    """Remove the menus, so that no time goes into them. They stay if little else is there: a tag may be unclosed."""
+    menus = [node for node in tree.css(_MENUS) if node.css_first("a") and not node.css_first("h1, main")]
+    outermost = outermost_of(menus)
+    if tree.body and _size(tree.body) - sum(map(_size, outermost)) >= 2 * _SUBSTANTIAL:
+        for node in outermost:
+            node.decompose(recursive=False)
 
 
 def _open_panels(tree: LexborHTMLParser) -> None:
@@ -156,12 +176,9 @@ def _is_panel(node: LexborNode, controlled: set[str]) -> bool:
     return asks or (before.tag in HEADINGS and before.css_first("button") is not None)
 
 
-def _holds_the_page(node: LexborNode) -> bool:
+def _holds_the_page(node: LexborNode, page_size: int) -> bool:
     """Some pages hide everything until a script has run."""
-    if node.tag in ("html", "body"):
-        return True
-    size = _size(node)
-    return size >= _SUBSTANTIAL and 2 * size > _size(node.parser.body or node)
+    return node.tag in ("html", "body") or _size(node) >= max(_SUBSTANTIAL, page_size / 2)
 
 
 def _size(node: LexborNode) -> int:

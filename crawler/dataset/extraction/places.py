@@ -2,6 +2,7 @@
 
 import re
 from functools import cached_property
+from itertools import takewhile
 
 from selectolax.lexbor import LexborNode
 
@@ -13,6 +14,9 @@ _NUMBERS = re.compile(r"\d+")
 _FRAME = re.compile(
     r"(?<!\S)(?:(?:site|global|main|primary|top|page)[-_]?)?(?:nav|navbar|navigation|menu|header|masthead|banner"
     r"|footer|contentinfo|aside|sidebar|complementary|dialog|breadcrumbs?)(?!\S)|cookie|consent"
+)
+_ASIDE = re.compile(
+    r"^(?:nav|aside|footer|form|dialog|figcaption)\b|related|share|social|(?<![\w-])widget|newsletter|cookie|consent|menu|caption"
 )
 
 
@@ -26,6 +30,7 @@ class Place:
         self.depth: int = self.parent.depth + 1 if self.parent else 0
         self.cell: Place | None = self if tag in ("td", "th") else parent and parent.cell  # the innermost
         self.table: Place | None = self if tag == "table" else parent and parent.table
+        self.article: Place | None = (parent and parent.article) or (self if tag == "article" else None)  # outermost
 
     @cached_property
     def chain(self) -> list["Place"]:
@@ -81,7 +86,13 @@ class Place:
             return True
         if self.is_in_main or not _FRAME.search(self.names):
             return False
-        return self.node.css_first("main, [role=main]") is None
+        # A wrapper of the whole page may have such a name too, and a header's tag may be unclosed.
+        holds_article = self.node.css_first("h1") and self.node.css_first("p ~ p ~ p")
+        return not (holds_article or self.node.css_first("main, [role=main]"))
+
+    def is_aside_within(self, outer: "Place | None") -> bool:
+        """Say whether it stands in a box, below `outer`, that is named as something beside the text."""
+        return any(_ASIDE.search(place.names) for place in takewhile(lambda place: place is not outer, self.chain))
 
     @cached_property
     def is_part_of_panel(self) -> bool:
