@@ -126,7 +126,6 @@ _STEPS_3 = [
     "ALTER TABLE changes ADD COLUMN difference INTEGER",
     "UPDATE urls SET lost = 1 WHERE status IN ('gone', 'redirect') AND modified_at IS NOT NULL",
     *(f"ALTER TABLE origins ADD COLUMN {name} {kind} DEFAULT 0" for name, kind in _ORIGIN_COLUMNS_3.items()),
-    "CREATE INDEX urls_watched ON urls (origin, compared_at, key) WHERE compared_at IS NOT NULL AND kind <> 4",
 ]
 
 _ADDITIONS = [(_COLUMNS_2, _TABLES_2, _STEPS_2), (_COLUMNS_3, _TABLES_3, _STEPS_3)]
@@ -148,6 +147,7 @@ _FILE_INDEXES = {
     "urls_yielding": "(root, epoch, status, scope) WHERE root IS NOT NULL AND scope IS NOT NULL",
 }
 _INDEXES = {
+    "urls_compared": "(origin, compared_at, key) WHERE compared_at IS NOT NULL AND kind <> 4",  # for bursts
     "urls_watched": "(origin) WHERE lost = 2 OR unmatched IS NOT NULL",
     "urls_resting": "(counted_from, wait, epoch, status, kind, origin, key, run, site, queued) WHERE queued IS NULL",
 }

@@ -13,10 +13,10 @@ def wait_of(row):
     return (datetime.fromisoformat(row["next_fetch_at"]) - datetime.fromisoformat(row["fetched_at"])).total_seconds()
 
 
-def test_the_interval_follows_the_page_within_its_bounds(sim):
+def test_by_steps_the_interval_follows_the_page_within_its_bounds(sim):
     numbers = itertools.count()
     web = sim.serve({"/still": OK, "/busy": lambda visit: html(next(numbers))})
-    crawl = sim.crawl(map(web, web.pages), RECRAWL_INTERVAL=1000, RECRAWL_MAX_FACTOR=3)
+    crawl = sim.crawl(map(web, web.pages), RECRAWL_INTERVAL=1000, RECRAWL_MAX_FACTOR=3, RECRAWL_RULE="steps")
     seen = []
     for _ in range(4):
         crawl.run()
