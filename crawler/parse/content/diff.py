@@ -18,6 +18,7 @@ _CONTEXT = 6  # words on each side of a difference
 _MOST_PAIRS = 40_000  # of items that difflib is given at once: its time grows with their number, or faster
 _LONGEST_MARK = 2000  # characters
 _LONGEST_PLACE = 60
+_MOST_DEFINITIONS = 20  # of one term
 _UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u2e80-\u9fff\uf900-\ufaff\uff00-\uff0f\uff1a-\uffef"
 # With the space before it. Scripts without spaces go by characters, and a very long word by its parts.
 _WORD = re.compile(rf"\s*(?:[{_UNSPACED}]|(?<!\S)[^\s{_UNSPACED}]{{1,80}}+(?!\S)|[^\W{_UNSPACED}]{{1,40}}|\S)")
@@ -77,6 +78,7 @@ class _Side:
     def __init__(self, lines: list[Watched]) -> None:
         self.texts = [line.text for line in lines]
         self._lines = lines
+        self._names: dict[int, str] = {}  # of headings and rows, by `mem_id`
         self._headings = [at for at, line in enumerate(lines) if line.block and line.block.tag in HEADINGS]
 
     def placed(self, at: int, words: str) -> Passage:
@@ -86,9 +88,15 @@ class _Side:
         if block.tag == "script":
             return Passage(words, "(data for scripts) ", block)
         heading = self._lines[self._headings[count - 1]].block if count else None
-        names = [_name(node) for node in (heading, _head_of_row(block)) if node]
+        names = [self._name(node) for node in (heading, _head_of_row(block)) if node]
         unsaid = [name for name in names if name and name not in words and self.texts[at] != name]
         return Passage(words, "".join(f"{name} › " for name in unsaid), block)
+
+    def _name(self, node: LexborNode) -> str:
+        if node.mem_id not in self._names:
+            text = noise.steady_line(" ".join(node.text().split())).rstrip(" ¶#")
+            self._names[node.mem_id] = text if len(text) <= _LONGEST_PLACE else f"{text[:_LONGEST_PLACE]}…"
+        return self._names[node.mem_id]
 
 
 def _head_of_row(block: LexborNode) -> LexborNode | None:
@@ -108,15 +116,12 @@ def _heads(row: LexborNode) -> Iterator[LexborNode]:
         yield from row.iter()
         return
     node = row.prev
-    while node is not None and node.tag != "dt":
+    for _ in range(_MOST_DEFINITIONS):
+        if node is None:
+            return
+        if node.tag == "dt":
+            yield node
         node = node.prev
-    if node is not None:
-        yield node
-
-
-def _name(node: LexborNode) -> str:
-    text = noise.steady_line(" ".join(node.text().split())).rstrip(" ¶#")
-    return text if len(text) <= _LONGEST_PLACE else f"{text[:_LONGEST_PLACE]}…"
 
 
 def _passages(before: str, after: str) -> Iterator[str]:

@@ -23,6 +23,7 @@ from crawler.parse.html.page import Page, parse_text
 _ALERTS = "[role=alert], [role=status], [aria-live=assertive], [class*=alert i], [id*=alert i], [class*=emergency i]"
 _ALERTS += ", [id*=emergency i], [class*=status i], [id*=status i], [class*=announcement i], [class*=warning i]"
 _LONGEST_ALERT = 1500  # characters; a longer element is a wrapper that happens to have such a name
+_MOST_ALERTS = 100
 _NO_ALERT = re.compile(r"cookie|consent|log(?:ged)?[ _-]?in|cart|basket", re.IGNORECASE)
 _DATA_ATTRIBUTES = ("data-page", "data-props", "data-react-props", "data-state", "props")
 _SCRIPT_DATA = ", ".join(["script:not([src])", *(f"[{name}]" for name in _DATA_ATTRIBUTES)])
@@ -188,7 +189,7 @@ def alerts(page: Page, reading: PageText) -> list[Line]:
 
 
 def _alerts_in(part: LexborNode) -> Iterator[LexborNode]:
-    for node in part.css(_ALERTS):
+    for node in part.css(_ALERTS)[:_MOST_ALERTS]:
         text = " ".join(node.text().split())
         if text and len(text) <= _LONGEST_ALERT and not _NO_ALERT.search(f"{node.attributes} {text[:300]}"):
             yield node
