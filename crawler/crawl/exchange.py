@@ -12,6 +12,7 @@ from crawler.clock import Clock
 from crawler.config import Config
 from crawler.crawl.frontier.hosts import Pace
 from crawler.crawl.tasks import Task
+from crawler.crawl.visitor import Visitor
 from crawler.fetch.capture import Capture
 from crawler.fetch.faults import Abandoned
 from crawler.fetch.network import Network
@@ -25,7 +26,8 @@ POLL = 0.02  # seconds between two looks at a host that is not ready
 class Exchange:
     """Sends the requests of a run's tasks."""
 
-    def __init__(self, config: Config, network: Network, clock: Clock, stop: Stop) -> None:
+    def __init__(self, config: Config, network: Network, visitor: Visitor, clock: Clock, stop: Stop) -> None:
+        self._visitor = visitor
         self._config = config
         self._network = network
         self._clock = clock
@@ -50,25 +52,13 @@ class Exchange:
         finally:
             task.on_wire = False
             pace.leave_wire(outgoing.sent_at)
-        if config.cookies_enabled:
-            self._take_cookies(capture)
         return capture
 
     def _add_cookies(self, task: Task, outgoing: FetchRequest) -> None:
-        jar = self._network.cookies
-        # A chain's own cookies come first: another chain may have overwritten them since.
-        for url, values in task.chain.trail.hops if task.chain else ():
-            if values:
-                jar.take(url, list(values))
-        if cookies := jar.header(task.row.url):
+        if cookies := self._visitor.header(task):
             given = [value for name, value in outgoing.fields if name == b"Cookie"]
             others = [field for field in outgoing.fields if field[0] != b"Cookie"]
             outgoing.fields = [*others, (b"Cookie", b"; ".join([*given, cookies]))]
-
-    def _take_cookies(self, capture: Capture) -> None:
-        if values := capture.head.fields.get(b"set-cookie"):
-            self._network.cookies.take(capture.url, values)
-        self._network.cookies.mask(capture)
 
 
 async def fetch(network: Network, outgoing: FetchRequest, stop: Stop) -> Capture:

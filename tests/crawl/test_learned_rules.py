@@ -5,7 +5,8 @@ from contextlib import closing
 import pytest
 from support.crawl import config_of
 
-from crawler.crawl.dedup.learned_rules import CHECK_EVERY, Rules, state_of
+from crawler.crawl.dedup.learned_rules import Rules, state_of
+from crawler.crawl.scope.families import Families
 from crawler.parse import urls
 from crawler.store import schema
 from crawler.store.db.connect import connect
@@ -24,7 +25,7 @@ def store(tmp_path):
 
 @pytest.fixture
 def rules(store):
-    return Rules(store)
+    return Rules(Families(store, None, None))
 
 
 def teach(rules, path, names="abc", query="ref=x"):
@@ -90,8 +91,8 @@ def test_the_parameter_that_is_not_yet_trusted_takes_the_blame(rules):
 def test_new_values_and_a_share_of_the_rest_are_checked(rules):
     teach(rules, "/blog/{}")
     assert not rules.may_skip(f"{SITE}/blog/d?ref=y", f"{SITE}/blog/d")
-    skips = [rules.may_skip(f"{SITE}/blog/p{n}?ref=x", f"{SITE}/blog/p{n}") for n in range(2 * CHECK_EVERY)]
-    assert skips.count(False) == 2
+    skips = [rules.may_skip(f"{SITE}/blog/p{n}?ref=x", f"{SITE}/blog/p{n}") for n in range(2, 51)]
+    assert [n for n, skipped in enumerate(skips, 2) if not skipped] == [4, 12, 24, 40]
 
 
 def test_rules_that_were_stored_for_one_path_still_count(rules, store):

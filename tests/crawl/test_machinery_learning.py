@@ -3,6 +3,7 @@
 import pytest
 from support.crawl_parts import store  # noqa: F401
 
+from crawler.crawl.scope.families import Families
 from crawler.crawl.scope.machinery import Machinery
 from crawler.parse.link import Hint, Kind
 from crawler.store.rows import Reach, Row
@@ -10,7 +11,7 @@ from crawler.store.rows import Reach, Row
 
 @pytest.fixture
 def machinery(store):  # noqa: F811
-    return Machinery(store)
+    return Machinery(Families(store, None, None))
 
 
 def link(path, hint=Hint.NOFOLLOW, host="a.test"):
@@ -52,6 +53,6 @@ def test_one_ordinary_page_protects_its_shape(machinery, hint):
     assert machinery.reason(link("/notes/9/edit")) is None
 
 
-def test_a_manuals_page_on_logging_out_is_a_page(machinery):
-    paths = ["/docs/auth/logout", "/wiki/Logout", "/library/imaplib.html", "/user/logout", "/wiki/Special:UserLogout"]
-    assert [path for path in paths if machinery.reason(link(path, Hint.LOGOUT))] == paths[-2:]
+def test_a_name_alone_is_no_machinery(machinery):
+    paths = ["/api/auth/logout", "/wiki/Logout", "/user/logout", "/git/tree/wp-login.php", "/wiki/Special:UserLogout"]
+    assert [path for path in paths if machinery.reason(link(path, Hint.LOGOUT))] == paths[-1:]

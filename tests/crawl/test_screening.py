@@ -5,7 +5,9 @@ from support.crawl import config_of
 from support.crawl_parts import seed, store  # noqa: F401
 
 from crawler.crawl.request_fields import RequestFields
+from crawler.crawl.scope.families import Families
 from crawler.crawl.scope.machinery import Machinery
+from crawler.crawl.scope.repeats import Repeats
 from crawler.crawl.scope.screening import Screening
 from crawler.crawl.tasks import Task
 from crawler.parse.link import Hint, Kind
@@ -28,7 +30,9 @@ def found(store):  # noqa: F811
 @pytest.fixture
 def reason(store):  # noqa: F811
     def ask(row, **settings):
-        refusal = Screening(config_of(**settings), Machinery(store), lambda url: True, {}).refusal(Task(row))
+        config, families = config_of(**settings), Families(store, None, None)
+        screening = Screening(config, Machinery(families), Repeats(config, store, families), lambda url: True, {})
+        refusal = screening.refusal(Task(row))
         return refusal.reason if refusal else ""
 
     return ask

@@ -1,6 +1,7 @@
 import pytest
 
-from crawler.parse.url.machinery import logs_out, machinery, says_log_out, shape
+from crawler.parse.url.families import shape
+from crawler.parse.url.machinery import logs_out, machinery, says_log_out
 
 SITE = "https://a.example"
 MACHINERY = {

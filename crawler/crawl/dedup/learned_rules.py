@@ -7,24 +7,21 @@ blog's posts, one rule stands for all of that kind. Each kind learns and is refu
 
 import re
 
-from cachetools import LRUCache
-
+from crawler.crawl.scope.families import Families, holds
 from crawler.parse import urls
-from crawler.store.rows import Rule
-from crawler.store.store import Store
+from crawler.parse.url.families import SELECTS
+from crawler.store.rows import Rule, RuleKind
 
 PAIRS_NEEDED = 3  # for a kind of path, each on another path
 VALUES_TRIED = 8  # each new value is checked until this many have been: `lang=en` says little of `lang=de`
-CHECK_EVERY = 25
 _NUMBER = re.compile(r"(?<=/)[0-9]+(?=/|$)")
 # The last segment that is no number, unless it is a program's name, or the section in `/item/{n}`.
 _NAME = re.compile(r"(?:(?<=./)[^/.{]+(?=(?:\.html?|(?:/\{n\})*/?)$)|(?<=^/)[^/.{]+(?=(?:\.html?|/)?$))")
-# Most pages ignore these, and a few are chosen by them. So one page says nothing of the next.
-_SELECTS = re.compile(r"p|pg|page\w*|start|offset|id|q|s|query|search|lang\w*|locale", re.IGNORECASE)
 
 
 def state_of(rule: Rule) -> str:
-    return "retired" if rule.retired_by else "active" if rule.pairs >= PAIRS_NEEDED else "learning"
+    """A rule's state, in the word that reports use."""
+    return "retired" if rule.retired_by else "active" if holds(rule) else "learning"
 
 
 def _split(url: str) -> tuple[str, list[str]]:
@@ -40,22 +37,26 @@ def _value(pair: str) -> str:
     return pair.partition("=")[2][:64] or "="
 
 
-class Rules:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._cache: LRUCache[bytes, Rule] = LRUCache(20_000)
+def _is_untried(rule: Rule, pair: str) -> bool:
+    tried = rule.tried.split("&")
+    return len(tried) < VALUES_TRIED and _value(pair) not in tried
 
-    def _stored(self, site: str, path: str, name: str) -> Rule:
-        key = urls.key_of(f"{site} {path} {name}")
-        rule = self._cache.get(key) or self._store.rule(key) or Rule(key, site, path, name)
-        self._cache[key] = rule
-        return rule
+
+class Rules:
+    """The learned canonical rules: for each path and parameter, whether the parameter can be dropped."""
+
+    def __init__(self, families: Families) -> None:
+        self._families = families
+
+    def _stored(self, stem: str, path: str, name: str) -> Rule:
+        key = urls.key_of(f"{urls.site_of(stem)} {path} {name}")
+        return self._families.rule(key, RuleKind.CANONICAL, stem, path, PAIRS_NEEDED, name)
 
     def _rules(self, stem: str, pair: str) -> list[Rule]:
         """The rule for this path and then, if there can be one, the rule for its kind."""
-        site, path, name = urls.site_of(stem), _NUMBER.sub("{n}", urls.target_of(stem)), _name(pair)
-        kind = path if _SELECTS.fullmatch(name) else _NAME.sub("{name}", path, count=1)
-        return [self._stored(site, each, name) for each in dict.fromkeys([path, kind])]
+        path, name = _NUMBER.sub("{n}", urls.target_of(stem)), _name(pair)
+        kind = path if SELECTS.fullmatch(name) else _NAME.sub("{name}", path, count=1)
+        return [self._stored(stem, each, name) for each in dict.fromkeys([path, kind])]
 
     def _rule(self, stem: str, pair: str) -> Rule:
         """The one that decides. A path's own counter-example outweighs its kind."""
@@ -74,25 +75,19 @@ class Rules:
 
     def may_skip(self, url: str, plain: str) -> bool:
         """False when it is this URL's turn to check its rules."""
-        dropped, check = self._dropped(url, plain), False
-        for rule, pair in dropped:
-            rule.matched += 1
-            tried = rule.tried.split("&")
-            check |= rule.matched % CHECK_EVERY == 0 or (len(tried) < VALUES_TRIED and _value(pair) not in tried)
-        for rule, _ in dropped:
-            rule.skipped += not check
-            self._store.put_rule(rule)
-        return not check
+        dropped = self._dropped(url, plain)
+        untried = any(_is_untried(rule, pair) for rule, pair in dropped)
+        return self._families.skips(*(rule for rule, _ in dropped), doubted=untried)
 
     def confirm(self, url: str, target: str) -> None:
+        """Learn from a URL that was shown to be the same as its target."""
         for rule, pair in self._dropped(url, target):
             rules = self._rules(_split(url)[0], pair)
             is_new_path = rule is rules[0] and not rule.pairs and not rule.retired_by
             for each in rules if is_new_path else [rule]:
                 tried = each.tried.split("&") if each.tried else []
-                each.pairs += 1
                 each.tried = "&".join(list(dict.fromkeys([*tried, _value(pair)]))[:VALUES_TRIED])
-                self._store.put_rule(each)
+                self._families.support(each)
 
     def refute(self, url: str, target: str) -> bool:
         """Retire, for good, what may have made the difference. Returns whether that was an active rule."""
@@ -102,8 +97,7 @@ class Rules:
         doubted = [(rule, pair) for rule, pair in dropped if state_of(rule) != "active"]
         for _, pair in doubted or dropped:
             for rule in self._rules(_split(url)[0], pair):
-                rule.retired_by = rule.retired_by or url
-                self._store.put_rule(rule)
+                self._families.retire(rule, url)
         return bool(dropped) and not doubted
 
     def _dropped(self, url: str, target: str) -> list[tuple[Rule, str]]:

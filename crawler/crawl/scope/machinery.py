@@ -5,33 +5,31 @@ A table knows the common systems, and a `<link>` says what it names. For any oth
 every page teaches nothing, and a shape that one ordinary page has is never skipped.
 """
 
-from cachetools import LRUCache
-
+from crawler.crawl.scope.families import Families, holds
 from crawler.parse import urls
 from crawler.parse.link import Hint, Kind
 from crawler.parse.url import machinery
-from crawler.store.rows import Row, Shape
-from crawler.store.store import Store
+from crawler.parse.url.families import shape
+from crawler.store.rows import Row, Rule, RuleKind
 
 PAGES_NEEDED = 3
 
 
 def logs_out(row: Row) -> bool:
+    """Whether the URL, or the text of a link to it, says that it ends a session."""
     return not row.is_seed and (row.reach.hint == Hint.LOGOUT or machinery.logs_out(row.url))
 
 
 class Machinery:
-    def __init__(self, store: Store) -> None:
-        self._store = store
-        self._known_indexed: LRUCache[bytes, bool] = LRUCache(10_000)  # spares the store a write for each page
+    """Tells machinery from pages, by the table and by what the site has shown."""
+
+    def __init__(self, families: Families) -> None:
+        self._families = families
 
     def reason(self, row: Row) -> str | None:
         """Why the URL is machinery, if it is. What a page needs to display never is."""
         if row.reach.kind != Kind.LINK:
             return None
-        # A link's text alone, or a manual's page called "Logout", counts only where there is a session to lose.
-        if not row.is_seed and machinery.logs_out(row.url) and not machinery.is_in_a_manual(row.url):
-            return "a link that logs out"
         if known := machinery.machinery(row.url):
             return known
         if row.reach.hint == Hint.NOT_A_PAGE:
@@ -41,24 +39,24 @@ class Machinery:
     def learn(self, row: Row, noindex: bool) -> None:
         """From a page that has just been read, before its row says so. A page that is read again counts once."""
         if not noindex:
-            for key in (_origin_key(row), _shape_key(row)):
-                if key not in self._known_indexed:
-                    self._known_indexed[key] = True
-                    self._store.put_shape(Shape(key, indexed=1))
+            self._families.retire(self._of_origin(row), row.url)
+            self._families.retire(self._of_shape(row), row.url)
         elif (row.reach.kind, row.reach.hint) == (Kind.LINK, Hint.NOFOLLOW) and not row.page.parsed:
-            seen = self._store.shape(_shape_key(row))
-            self._store.put_shape(seen._replace(unindexed=seen.unindexed + 1))
+            self._families.support(self._of_shape(row))
 
     def _learned(self, row: Row) -> str | None:
-        seen = self._store.shape(_shape_key(row))
-        if seen.indexed or seen.unindexed < PAGES_NEEDED or not self._store.shape(_origin_key(row)).indexed:
+        rule = self._of_shape(row)
+        if not (holds(rule) and self._of_origin(row).retired_by and self._families.skips(rule)):
             return None
-        return f"a nofollow link, and {seen.unindexed} others like {machinery.shape(row.url)} led to noindex pages"
+        self._families.rest(row, rule)
+        return f"a nofollow link, and {rule.pairs} others like {rule.path} led to noindex pages"
 
+    def _of_shape(self, row: Row) -> Rule:
+        return self._rule(row, shape(row.url))
 
-def _shape_key(row: Row) -> bytes:
-    return urls.key_of(machinery.shape(row.url))
+    def _of_origin(self, row: Row) -> Rule:
+        """The rule that the whole origin says `noindex`. Nothing is skipped until a page has refuted it."""
+        return self._rule(row, urls.origin_of(row.url))
 
-
-def _origin_key(row: Row) -> bytes:
-    return urls.key_of(urls.origin_of(row.url))
+    def _rule(self, row: Row, pattern: str) -> Rule:
+        return self._families.rule(urls.key_of(pattern), RuleKind.MACHINERY, row.url, pattern, PAGES_NEEDED)

@@ -30,7 +30,12 @@ _LABELLED = {
     "changes": ("changes", "Pages and documents by change", "change", ("new", "changed", "gone")),
     "canonicals": ("canonicals", "Canonicals found", "source", ("header", "html")),
     "revisits": ("revisits", "Revisit records", "mechanism", ("not_modified", "identical")),
-    "saved_fetches": ("fetches_saved", "Fetches saved", "mechanism", ("redirects", "duplicates", "rules", "machinery")),
+    "saved_fetches": (
+        "fetches_saved",
+        "Fetches saved",
+        "mechanism",
+        ("redirects", "duplicates", "rules", "machinery", "repeats"),
+    ),
     "saved_bytes": ("bytes_saved", "Bytes not fetched or not stored", "mechanism", tuple(SAVINGS)),
 }
 
