@@ -14,6 +14,7 @@ CRAWL_EXCLUDE: list[str] = []  # regular expressions; a URL in which one is foun
 PAGE_REQUISITES = False  # also fetch what a page needs to display, from any host
 SITEMAPS = False  # also fetch the URLs in the sitemaps of the seeds' sites
 SKIP_MACHINERY = True  # leave out links to edit, diff, login, reply, embed and API pages
+SKIP_REPEATS = True  # sample sort orders, filters and empty calendar days once they bring nothing new
 FOLLOW_PAGINATION = False  # the next page of a list costs no hop
 WITHHOLD: list[str] = []  # regular expressions; such a URL is not fetched, and no command hands out its content
 SITES: dict[str, dict[str, object]] = {}  # settings for one host or URL prefix
@@ -38,6 +39,7 @@ MAX_HOST_WAIT = 300.0  # a host that asks for a longer wait carries over to a la
 # Fetching
 COOKIES_ENABLED = True
 COOKIES_FILE = ""  # a Netscape cookies.txt, for sites behind a login
+COOKIES_KEEP = "needed"  # "all": send a page every cookie that the site's other pages have set
 REFERER_ENABLED = True  # name the page that led to a URL, as a browser does
 DEFAULT_REQUEST_HEADERS = {"Accept-Language": "en"}  # these win over ours, and None leaves a field out
 RETRY_TIMES = 2  # further tries of a URL in one run

@@ -12,7 +12,7 @@ from crawler.text import printable, without_credentials
 REACH = (
     "crawl_depth", "crawl_scope", "crawl_exclude", "page_requisites", "sitemaps", "skip_machinery", "site_budget",
     "urllength_limit", "segment_repeat_limit", "canonical_dedup", "robotstxt_obey", "robotstxt_user_agent",
-    "user_agent", "follow_pagination",
+    "user_agent", "skip_repeats", "follow_pagination",
 )  # fmt: skip
 SCHEDULE = ("recrawl_interval", "recrawl_min_factor", "recrawl_max_factor", "duplicate_interval")
 CONTENT = ("content_selector", "content_ignore", "content_ignore_text")
@@ -21,7 +21,7 @@ VARYING = (
     *REACH, *SCHEDULE, "recrawl_change", "recrawl_max_failures", "canonical_scan_bytes", "download_delay",
     "autothrottle_enabled", "autothrottle_max_delay", "concurrent_requests_per_domain", "max_host_wait", "retry_times",
     "retry_backoff", "download_maxsize", "download_timeout", "contact", "default_request_headers", "referer_enabled",
-    "render", "recrawl_rule",
+    "cookies_keep", "render", "recrawl_rule",
 )  # fmt: skip
 
 

@@ -31,6 +31,7 @@ class Event(Enum):
     BAD_ADDRESS = auto()  # its name led to an address that we do not connect to, which may be the resolver's fault
     COPIES = auto()
     DIFFERS = auto()  # it can no longer count as a copy
+    REPRIEVED = auto()  # the learned rule that skipped it has been refuted
 
 
 class Failures(Enum):
@@ -68,6 +69,7 @@ TRANSITIONS: dict[tuple[Status | None, Event], Transition] = {
     (ANY, Event.BAD_ADDRESS): Transition(Status.BLOCKED, Failures.EXCUSED),
     (ANY, Event.COPIES): Transition(Status.DUPLICATE),
     (Status.DUPLICATE, Event.DIFFERS): Transition(Status.FETCHED),
+    (Status.BLOCKED, Event.REPRIEVED): Transition(Status.UNFETCHED),
 }
 _TRUNCATIONS = {
     "length": "truncated: longer than DOWNLOAD_MAXSIZE",

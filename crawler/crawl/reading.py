@@ -23,6 +23,7 @@ from crawler.parse.http.codings import GZIP_MAGIC
 from crawler.parse.link import Kind, Link
 from crawler.parse.links import sitemaps
 from crawler.parse.links.references import may_refer, references
+from crawler.parse.traits import Traits, traits_of
 from crawler.store.rows import Row
 from crawler.store.store import Store, each_link, linked_urls, pack_links
 
@@ -42,6 +43,7 @@ class Reading:
     is_list: bool = False
     is_html: bool = False
     noindex: bool = False
+    traits: Traits | None = None  # of a page whose links are followed
     cut: str | None = None
     shell: bool | None = None
     compared: Compared | None = None
@@ -51,6 +53,7 @@ class _Wanted(NamedTuple):
     limit: int
     links: bool
     as_list: bool
+    traits: bool
     stored_links: bytes | None
     comparison: Comparison | None
 
@@ -111,7 +114,7 @@ class Reader:
             return None
         limit = sitemaps.MAX_BYTES if as_list and media_type not in HTML_TYPES else config.parse_max_size
         stored = self._store.packed_links(row.key) if links and row.last.fetched_at else None
-        return _Wanted(limit, links, as_list, stored, comparison)
+        return _Wanted(limit, links, as_list, is_page and row.reach.scope is not None, stored, comparison)
 
 
 def _if_small(capture: Capture, wanted: _Wanted) -> Document | None:
@@ -123,14 +126,16 @@ def _read(capture: Capture, wanted: _Wanted, document: Document | None) -> Readi
     reading = Reading(capture.started_at, packed=b"" if wanted.links else None)
     with confined_to(capture.url):
         document = document or capture.document(wanted.limit)
-        if wanted.links:
-            _read_links(reading, document, wanted.as_list, wanted.stored_links, capture.whole)
         reading.shell = is_shell(document)
+        if wanted.links:
+            links = _read_links(reading, document, wanted.as_list, wanted.stored_links, capture.whole)
+            if wanted.traits and reading.is_html and not (reading.cut or reading.shell):
+                reading.traits = traits_of(document.url, document.content, links)
         reading.compared = wanted.comparison.run(document) if wanted.comparison else None
     return reading
 
 
-def _read_links(reading: Reading, document: Document, as_list: bool, stored: bytes | None, whole: bool) -> None:
+def _read_links(reading: Reading, document: Document, as_list: bool, stored: bytes | None, whole: bool) -> list[Link]:
     found = references(document, as_list)
     links = [link for link in found.links if len(link.url) <= reach.MAX_URL_LENGTH and link.url != document.url]
     if not whole:  # what it no longer shows may be in the part that is missing
@@ -142,6 +147,7 @@ def _read_links(reading: Reading, document: Document, as_list: bool, stored: byt
     reading.is_list = any(link.kind in (Kind.LISTED, Kind.SITEMAP) for link in links)
     reading.refresh = refresh_in(links)
     reading.is_html, reading.noindex, reading.cut = document.page is not None, found.noindex, found.cut
+    return links
 
 
 def refresh_in(links: list[Link]) -> str | None:

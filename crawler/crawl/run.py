@@ -29,11 +29,14 @@ from crawler.crawl.reading import Reader
 from crawler.crawl.recrawl import schedule
 from crawler.crawl.recrawl.planner import Planner
 from crawler.crawl.request_fields import RequestFields
+from crawler.crawl.scope.families import Families
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.scope.machinery import Machinery
-from crawler.crawl.scope.screening import Screening, Verdict, is_exempt
+from crawler.crawl.scope.repeats import Repeats
+from crawler.crawl.scope.screening import Screening, is_exempt
 from crawler.crawl.tasks import RunContext, ScriptRequest, State, Task, count_saving
 from crawler.crawl.team import Team
+from crawler.crawl.visitor import Visitor
 from crawler.fetch.capture import Capture
 from crawler.fetch.client import FetchRequest
 from crawler.fetch.faults import Abandoned, FetchFault, Outage, ProxyRefused, Refused
@@ -108,13 +111,16 @@ class Run:
         self.health = Health(config, self.frontier, counters, context.clock)
         self._robots = RobotsTxt(config, store, context, self.frontier)
         self.fields = RequestFields(config, store, originals, process.credentials)
-        self._exchange = Exchange(config, network, context.clock, archive.stop)
-        self._machinery = Machinery(store)
+        self._visitor = Visitor(config, network.cookies)
+        self._exchange = Exchange(config, network, self._visitor, context.clock, archive.stop)
+        families = Families(store, context, self.frontier.add)
+        self._machinery = Machinery(families)
+        self._repeats = Repeats(config, store, families)
         spent = queue.discovered_by_site(store.db, context.run) if context.resumed else {}
-        self._screening = Screening(config, self._machinery, network.cookies.logged_in, spent)
+        self._screening = Screening(config, self._machinery, self._repeats, self._visitor.has_session, spent)
         self._outcomes = Outcomes(config, store, context, counters, self.link_follower, self.changes, self.planner)
         self._duplicates = Duplicates(
-            config, store, context, counters, originals, self.link_follower, self.frontier.add
+            config, store, context, counters, originals, self.link_follower, self.frontier.add, families
         )
         self._loader = Loader(store, context, originals, self.link_follower, self.frontier)
         self.chains = Chains(
@@ -175,11 +181,15 @@ class Run:
     def screen(self, task: Task) -> bool:
         """Returns whether the URL is to be fetched at all, and ends its task if not."""
         refusal = self._screening.refusal(task)
-        if refusal and refusal.verdict is Verdict.LATER:
+        if refusal and refusal.cause is Cause.BUDGET:
             self._leave(task, refusal.reason)
         elif refusal:
-            self.counters["saved/machinery"] += refusal.verdict is Verdict.MACHINERY
-            self.settle(task, Event.FORBIDDEN, refusal.reason)
+            self.counters["saved/machinery"] += refusal.cause is Cause.MACHINERY
+            self.counters["saved/repeats"] += refusal.cause is Cause.REPEATS
+            if refusal.cause is Cause.REPEATS and task.row.has_content:  # a sample, which stays as it was archived
+                self.settle(task)
+            else:
+                self._block(task, refusal.cause, refusal.reason)
         elif not (is_exempt(task) or task.chain) and (reason := self._duplicates.skips(task.row)):
             self.settle(task, Event.COPIES, reason)
         else:
@@ -246,6 +256,8 @@ class Run:
         if capture.confirms and (last := task.row.last).http_status in (200, 304) and not last.challenge:
             capture.confirmed_type = last.content_type  # a 304 tells no media type, and an error's is not the page's
         self._arriving[capture.serial] = task
+        if self._config.cookies_enabled and self._visitor.answered(task, capture):
+            self.ask_again(task, "it was asked for without a cookie that it may need")
 
     def failed(self, task: Task, outgoing: FetchRequest | None, fault: FetchFault) -> None:
         """Retries or ends a task whose request got no answer."""
@@ -346,6 +358,7 @@ class Run:
             count_saving(self.counters, "redirects", best.body.size)
         if reading and reading.packed is not None and reading.is_html:
             self._machinery.learn(row, reading.noindex)
+        self._repeats.learn(row, reading.traits if reading else None, recorded.page_before)
         was_duplicate = row.status == Status.DUPLICATE
         changed = self._outcomes.recorded(recorded, reading, task.note)
         self.frontier.drop(task)
@@ -369,12 +382,12 @@ class Run:
                 self.link_follower.offer(task.row, [Link(Kind.REDIRECT, task.capture.redirect_to)])
             self._block(task, Cause.COMPONENT, f"not archived: {reason}")
 
-    def ask_again(self, task: Task) -> None:
-        """Has the task sent again at its host's pace, since a component wants another answer."""
+    def ask_again(self, task: Task, why: str = "a downloader middleware rejected the answer") -> None:
+        """Has the task sent again at its host's pace, since another answer is wanted."""
         task.retry_in = task.retry_in or 0
         task.rejected = True
         if (capture := task.capture) and capture.whole and not task.extra:  # so that the next whole answer wins
-            capture.fragment = "a downloader middleware rejected the answer"
+            capture.fragment = why
 
     # The end of a task.
 

@@ -18,6 +18,7 @@ SAVINGS = {
     "duplicates": "verified duplicates",
     "rules": "learned rules",
     "machinery": "links to machinery",
+    "repeats": "repeats",
     "not_modified": "not modified",
     "identical": "identical payloads",
 }

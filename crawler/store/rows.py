@@ -120,6 +120,8 @@ class Page:
     rendering: bytes | None = None  # the ID of the conversion record with the words that a browser showed
     rendered: bytes | None = None  # a hash of those words
     unfinished: str | None = None  # why its latest rendering is not finished
+    repeats: int = 0  # 1 if it brought nothing new, and SAMPLED if its family's other URLs were being skipped by then
+    default_order: int = 0  # if it is a list, it is as the site first shows it: neither sorted nor filtered
 
 
 @dataclass(slots=True)
@@ -129,7 +131,7 @@ class Claim:
     canonical_source: int = 0  # an index into CANONICAL_SOURCES
     canonical_other: str | None = None
     canonical_conflict: int = 0
-    rests_on: bytes | None = None  # the key of the URL on which its verdict rests; the column is named `claim`
+    rests_on: bytes | None = None  # the key of the URL or rule on which its verdict rests; the column is named `claim`
     claimed: int = 0  # another URL's verdict rests on it
     refuted: int = 0  # its content differs from its target's
     refutation: str | None = None  # how it differs
@@ -191,6 +193,7 @@ def row_of(values: Sequence[Any]) -> Row:
 
 
 FELL_BACK = 2
+SAMPLED = 2
 CANONICAL_SOURCES = (None, "header", "html")
 GOOD = (Status.FETCHED, Status.NOT_MODIFIED, Status.DUPLICATE)
 
@@ -218,19 +221,29 @@ class Origin:
     dates_wrong: float = 0  # and how often wrong
 
 
+class RuleKind(StrEnum):
+    """What a rule says of its family of URLs."""
+
+    CANONICAL = "canonical"  # one query parameter makes no difference
+    MACHINERY = "machinery"
+    REPEATS = "repeats"
+
+
 @dataclass(slots=True, eq=False)
 class Rule:
-    """What is known of one query parameter on one site and path."""
+    """What a site has shown of one family of its URLs."""
 
     key: bytes
     site: str
     path: str
     parameter: str
-    pairs: int = 0  # verified pairs in which it made no difference
+    pairs: int = 0  # the evidence: verified pairs of URLs, noindex pages, or the weight of a run of repeats
     tried: str = ""  # the values in the first of those pairs, joined by &
     matched: int = 0
     skipped: int = 0
     retired_by: str | None = None  # the counter-example
+    kind: str = RuleKind.CANONICAL.value
+    needed: int = 3  # the evidence from which on it holds
 
 
 class Pointer(NamedTuple):
@@ -344,11 +357,3 @@ class Payload(NamedTuple):
     record: bytes
     at: float
     url: str
-
-
-class Shape(NamedTuple):
-    """How many pages with one shape of URL asked search engines to leave them out, and how many did not."""
-
-    key: bytes
-    unindexed: int = 0
-    indexed: int = 0

@@ -98,6 +98,8 @@ _COLUMNS_3 = {
     "shown": ("{bytes}", "NULL"),
     "framed": ("SMALLINT", "NULL"),
     "unfinished": ("TEXT", "NULL"),
+    "repeats": ("SMALLINT", "0"),
+    "default_order": ("SMALLINT", "0"),
     "cause": ("TEXT", "NULL"),
     "due_for": ("SMALLINT", "0"),
     "compared_at": ("DOUBLE PRECISION", "NULL"),
@@ -114,12 +116,18 @@ _OLD_CAUSE = """CASE WHEN status <> 'blocked' THEN NULL
 _TABLES_3 = [
     "answers (key {bytes}, asked {bytes}, run INTEGER NOT NULL, record {bytes} NOT NULL, signature {bytes} NOT NULL,"
     " whole SMALLINT NOT NULL, PRIMARY KEY (key, asked))",
+    "traits (origin BIGINT, slot INTEGER, hashes {bytes} NOT NULL, PRIMARY KEY (origin, slot))",
 ]
 # The columns that format 3 adds to `origins`, with their types. Each starts at 0.
 _ORIGIN_COLUMNS_3 = {"watched_urls": "BIGINT"} | dict.fromkeys(
     ("edits", "watched", "burst_at", "dates_right", "dates_wrong"), "DOUBLE PRECISION"
 )
 _STEPS_3 = [
+    "ALTER TABLE rules ADD COLUMN kind TEXT NOT NULL DEFAULT 'canonical'",
+    "ALTER TABLE rules ADD COLUMN needed BIGINT NOT NULL DEFAULT 3",
+    "INSERT INTO rules SELECT key, '', '', '', unindexed, '', 0, 0, CASE WHEN indexed > 0 THEN 'an indexable page' END,"
+    " 'machinery', 3 FROM shapes",
+    "DROP TABLE shapes",
     f"UPDATE urls SET cause = {_OLD_CAUSE} WHERE status = 'blocked'",
     # The links that format 2 stored do not say which is a list's next page.
     "UPDATE urls SET parsed = 3 WHERE parsed = 1",
@@ -204,6 +212,9 @@ def read_as_current(db: Database) -> None:
     if found < 3:
         zeros = ", ".join(f"CAST(0 AS {kind}) AS {name}" for name, kind in _ORIGIN_COLUMNS_3.items())
         statements.append(f"CREATE TEMPORARY VIEW origins AS SELECT *, {zeros} FROM {{own_schema}}origins")
+        statements.append(
+            "CREATE TEMPORARY VIEW rules AS SELECT *, 'canonical' AS kind, 3 AS needed FROM {own_schema}rules"
+        )
     statements += [f"CREATE TEMPORARY TABLE {table}" for _, tables, _ in missing for table in tables]
     if found == 1:
         statements.append("ALTER TABLE changes ADD COLUMN difference INTEGER")

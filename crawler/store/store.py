@@ -29,7 +29,6 @@ from crawler.store.rows import (
     Pointer,
     Row,
     Rule,
-    Shape,
     Status,
     row_of,
     values_of,
@@ -58,7 +57,7 @@ class Batch:
     rows: dict[bytes, Row] = field(default_factory=dict)
     origins: dict[int, Origin] = field(default_factory=dict)
     rules: dict[bytes, Rule] = field(default_factory=dict)
-    shapes: dict[bytes, Shape] = field(default_factory=dict)
+    traits: dict[tuple[int, int], bytes] = field(default_factory=dict)  # by origin and slot
     payloads: dict[bytes, Payload] = field(default_factory=dict)
     answers: dict[bytes, dict[bytes, Answer]] = field(default_factory=dict)  # by key, and then by `asked`
     links: dict[bytes, bytes] = field(default_factory=dict)
@@ -78,7 +77,7 @@ class Batch:
             ("urls", URL_COLUMNS, list(map(values_of, self.rows.values())), 1),
             ("origins", ORIGIN_COLUMNS, list(map(attrgetter(*ORIGIN_COLUMNS), self.origins.values())), 1),
             ("rules", RULE_COLUMNS, list(map(attrgetter(*RULE_COLUMNS), self.rules.values())), 1),
-            ("shapes", Shape._fields, list(self.shapes.values()), 1),
+            ("traits", ("origin", "slot", "hashes"), [(*key, hashes) for key, hashes in self.traits.items()], 2),
             ("payloads", Payload._fields, list(self.payloads.values()), 1),
             ("answers", Answer._fields, [each for one in self.answers.values() for each in one.values()], 2),
             ("links", ("key", "packed"), list(self.links.items()), 1),
@@ -237,14 +236,12 @@ class Store:
     def put_rule(self, rule: Rule) -> None:
         self.batch.rules[rule.key] = rule
 
-    def shape(self, key: bytes) -> Shape:
-        if pending := self._pending(lambda batch: batch.shapes, key):
-            return pending
-        found = self.db.query(f"SELECT {', '.join(Shape._fields)} FROM shapes WHERE key = ?", [key])
-        return Shape(*found[0]) if found else Shape(key)
-
-    def put_shape(self, shape: Shape) -> None:
-        self.batch.shapes[shape.key] = shape
+    def seen_traits(self, origin: int) -> bytes:
+        """The hashes of what the origin's pages have shown, oldest first."""
+        slots = dict(self.db.query("SELECT slot, hashes FROM traits WHERE origin = ?", [origin]))
+        for batch in reversed(self._batches):
+            slots.update((slot, hashes) for (owner, slot), hashes in batch.traits.items() if owner == origin)
+        return b"".join(slots[slot] for slot in sorted(slots))
 
     # Links.
 

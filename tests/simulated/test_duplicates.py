@@ -117,7 +117,7 @@ def test_learned_rules_skip_copies_persist_and_spare_seeds(sim):
     crawl.set_seeds([web("/"), web("/more"), web(skipped)])
     crawl.run()
     assert web.take_paths() == sorted(["/more", skipped, "/item?id=500", "/other?id=1&ref=a", "/other?id=1"])
-    crawl.run(CANONICAL_DEDUP="verified")
+    crawl.run(CANONICAL_DEDUP="verified", SKIP_REPEATS=False)
     assert set(web.take_paths()) == set(copies) - fetched - {skipped} | {"/item?id=500&ref=a"}
 
 

@@ -11,6 +11,7 @@ from crawler.config import Config
 from crawler.crawl import life
 from crawler.crawl.dedup.learned_rules import Rules
 from crawler.crawl.recrawl import schedule
+from crawler.crawl.scope.families import Families
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.tasks import RunContext, count_saving
 from crawler.errors import confined_to
@@ -26,6 +27,8 @@ _MAX_REVIEWED = 20  # refuted claims for each change of their target; the rest w
 
 
 class Duplicates:
+    """Judges each canonical claim, and keeps the verdicts true as pages change."""
+
     def __init__(
         self,
         config: Config,
@@ -35,6 +38,7 @@ class Duplicates:
         originals: Originals,
         link_follower: LinkFollower,
         queue: Callable[[Row], None],
+        families: Families,
     ) -> None:
         self._config = config
         self._store = store
@@ -43,7 +47,7 @@ class Duplicates:
         self._originals = originals
         self._link_follower = link_follower
         self._queue = queue
-        self._rules = Rules(store)
+        self._rules = Rules(families)
 
     def skips(self, row: Row) -> str | None:
         """If a learned rule makes the URL a copy: queue the plain URL in its place, and return the reason."""
@@ -59,9 +63,11 @@ class Duplicates:
         return f"not fetched: a learned rule makes it a copy of {target.url}"
 
     def settled(self, row: Row, was_duplicate: bool, changed: bool) -> None:
+        """Judge the claim of a URL that the run is done with, and review the claims that rest on it."""
         if self._config.at(row.url).canonical_dedup == "off":
             return
-        if row.status != Status.DUPLICATE:
+        may_rest_on_a_rule = row.status == Status.BLOCKED and not row.page.original
+        if row.status != Status.DUPLICATE and not may_rest_on_a_rule:
             self._judge(row, was_duplicate)
         if row.claim.claimed:
             self._review_claimants(row, changed)

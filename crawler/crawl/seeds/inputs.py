@@ -181,7 +181,7 @@ class Inputs:
     def _tell_of_shrinking(self, left: int, known: int, settings: dict[str, str]) -> None:
         digest, *values = read_meta(self._db, "inputs") or [None]
         earlier = read_meta(self._db, "reach_settings") or dict(zip(_FIRST_REACH_SETTINGS, values, strict=False))
-        now = {"FOLLOW_PAGINATION": "False"} | settings
+        now = {"FOLLOW_PAGINATION": "False", "SKIP_REPEATS": "True"} | settings
         causes = [
             f"{name} changed" if name in ("SITES", "WITHHOLD") else f"{name} changed from {was} to {now[name]}"
             for name, was in earlier.items()
@@ -248,6 +248,8 @@ def _reach_settings(config: Config) -> dict[str, str]:
     settings = {name: public[name] for name in (*_FIRST_REACH_SETTINGS, "SKIP_MACHINERY", "RENDER")}
     if config.follow_pagination:  # named only when it is on, so that an upgrade alone begins no new epoch
         settings["FOLLOW_PAGINATION"] = public["FOLLOW_PAGINATION"]
+    if not config.skip_repeats:
+        settings["SKIP_REPEATS"] = public["SKIP_REPEATS"]
     for name, value in (("SITES", config.sites.only(sites.REACH)), ("WITHHOLD", config.withhold)):
         settings[name] = hashlib.sha256(json.dumps(value, default=_in_full).encode()).hexdigest()[:16]
     return settings

@@ -8,7 +8,8 @@ from typing import Any
 from crawler.config import Config
 from crawler.fetch.guard import Guard, needs_grant
 from crawler.parse import urls
-from crawler.parse.url.machinery import logs_out, shape
+from crawler.parse.url.families import shape
+from crawler.parse.url.machinery import logs_out
 from crawler.report.gaps.obstacles import OBSTACLES
 from crawler.store.causes import Cause
 from crawler.store.database import Database

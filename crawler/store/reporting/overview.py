@@ -10,7 +10,7 @@ from crawler.store.causes import Cause
 from crawler.store.crawling.due import due_from, in_seconds, stored_base
 from crawler.store.database import Database, literals, marks
 from crawler.store.reporting.counting import count_by, count_plainly
-from crawler.store.rows import FELL_BACK, Rule, Status
+from crawler.store.rows import FELL_BACK, Rule, RuleKind, Status
 from crawler.store.store import SELECT_RULES, read_meta
 
 # The https form of a seed with no scheme is no failure while its http form stands in for it.
@@ -111,9 +111,9 @@ def worst_hosts(db: Database, limit: int) -> list[FailingHost]:
 
 
 def rules(db: Database, limit: int) -> list[Rule]:
-    """Those that skipped most come first."""
-    sql = f"{SELECT_RULES} ORDER BY skipped DESC, pairs DESC, site, path, parameter LIMIT ?"
-    return [Rule(*row) for row in db.query(sql, [limit])]
+    """The learned canonical rules. Those that skipped most come first."""
+    sql = f"{SELECT_RULES} WHERE kind = ? ORDER BY skipped DESC, pairs DESC, site, path, parameter LIMIT ?"
+    return [Rule(*row) for row in db.query(sql, [RuleKind.CANONICAL.value, limit])]
 
 
 def statuses_by_origin(db: Database) -> Iterator[tuple[int, str, str, int]]:
