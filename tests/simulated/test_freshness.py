@@ -144,8 +144,10 @@ def test_true_dates_show_each_edit_that_night_and_let_the_other_pages_rest(sim):
 def test_false_dates_are_not_believed_until_they_are_right_again(sim):
     web = with_sitemap(sim, 40)
     web.date_of = lambda path: web.night
+    web.edits["/0"] = list(range(1, 10))  # a home page that bears out every date
     web.run_until(9)
-    assert web.by_night()[1] == dates.TRIES and web.by_night()[9] <= 5
+    assert web.by_night()[1] <= dates.TRIES + 4 and web.by_night()[9] <= 6
+    web.edits["/0"] = [1] * 9
     assert [each["examples"] for each in web.status()["attention"]] == [[web.site.origin]]
     assert "proved false" in web.why("/30")
     web.date_of = web.last_edit

@@ -23,6 +23,7 @@ _WEIGHT_IN_BURST = 0.3  # of an edit that a burst led to: the next burst will le
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples, less their whole parts, lie evenly between 0 and 1
 _HOSTS = 10_000
 _MOST_CLAIMS = 200_000  # that wait in memory
+_REST_BEFORE_TRY = 0.25  # of the base interval, on a host whose dates are doubted
 _DATED = (DueFor.CLAIMED, DueFor.DATED)
 _OUT_OF_TURN = (*_DATED, DueFor.BURST)
 
@@ -236,10 +237,16 @@ class Planner:
         while claims.waiting and claims.tries:
             row = self._store.by_key(claims.waiting.pop())
             self._claims -= 1
-            if row and self._is_at_rest(row):
+            if row and self._is_at_rest(row) and self._is_fair_try(row, night.origin):
                 claims.tries -= 1
                 self._mark(row, DueFor.DATED)
                 self._queue(row)
+
+    def _is_fair_try(self, row: Row, origin: Origin) -> bool:
+        """Sitemaps begin with home pages, which may change daily and so would bear out any date."""
+        rested = self._context.clock.time() - (row.last.fetched_at or 0)
+        base = Schedule.of(self._config.at(row.url)).base_of(row)
+        return not dates.is_doubted(origin) or rested >= _REST_BEFORE_TRY * base
 
     def _mark(self, row: Row, cause: DueFor) -> None:
         row.timing.due_for = cause.value
