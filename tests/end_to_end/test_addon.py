@@ -3,10 +3,10 @@
 import gzip
 import json
 import signal
-import subprocess
 import sys
 
 import pytest
+from support import warm
 from support.crawl import wait_for
 from support.web import CLOSE, html, linking, moved, response, sequence
 
@@ -51,13 +51,13 @@ class Project:
         self.crawl, self.web, self.folder = crawl, web, crawl.dir.parent
         (self.folder / "shop.py").write_text(SPIDER)
 
-    def start(self, words="a b", prefix=(), **settings):
+    def start(self, words="a b", file_limit=None, **settings):
         settings = {"CRAWL_DIR": self.crawl.dir, "FILES_STORE": "files", "FILES_EXPIRES": -1, **STOCK, **settings}
         flags = [word for name, value in settings.items() for word in ("-s", f"{name}={value}")]
         spider = ["shop.py", "-a", f"site={self.web.origin}", "-a", f"words={words}", "-O", "items.jsonl"]
-        argv = [*prefix, sys.executable, "-m", "scrapy", "runspider", *spider, *flags]
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        self.crawl.started.append(subprocess.Popen(argv, cwd=self.folder, env=self.crawl.environment, **pipes))
+        argv = [sys.executable, "-m", "scrapy", "runspider", *spider, *flags]
+        argv = warm.with_file_limit(argv, file_limit) if file_limit else argv
+        self.crawl.started.append(warm.start(argv, self.crawl.environment, cwd=self.folder))
         return self.crawl.started[-1]
 
     def items(self, **options):
@@ -137,6 +137,6 @@ def test_a_killed_spider_keeps_what_it_had(project):
 
 
 def test_a_failed_write_ends_the_spider_and_says_so(project):
-    log = project.start(prefix=["prlimit", "--fsize=1000000"], **ADDON).communicate(timeout=120)[0]
+    log = project.start(file_limit=1_000_000, **ADDON).communicate(timeout=120)[0]
     assert "ERROR: cannot write" in log
     assert "'finish_reason': 'archive_failed'" in log

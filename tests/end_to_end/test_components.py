@@ -1,11 +1,10 @@
 """Users' components in `crawl seeds`: they see an ordinary Scrapy crawl, and cannot hang it or make it rude."""
 
 import json
-import subprocess
 import sys
 
 import pytest
-from support.crawl import ROOT
+from support import warm
 from support.web import html, moved, response, sequence
 
 RULES = response("User-agent: *\nDisallow: /private\n", media="text/plain")
@@ -78,8 +77,8 @@ def test_a_script_is_told_of_a_failed_write(serve, new_crawl):
         "process = AsyncCrawlerProcess(get_project_settings()); process.crawl('seeds'); process.start()"
     )
     environment = crawl.environment | {f"CRAWLER_{name}": str(value) for name, value in crawl.settings.items()}
-    command = ["prlimit", "--fsize=1000000", sys.executable, "-c", script]
-    log = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, timeout=60).stderr
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000));"
+    log = warm.run([sys.executable, "-c", limit + script], environment).stderr
     assert "ERROR cannot write" in log
     assert "'finish_reason': 'archive_failed'" in log
 

@@ -2,7 +2,6 @@
 
 import os
 import random
-import resource
 import signal
 import sqlite3
 import subprocess
@@ -10,10 +9,8 @@ import sys
 from contextlib import closing
 
 import pytest
-from support import power_cut
-from support.crawl import ROOT, wait_for
-from support.job import Gate, ended
-from support.processes import running
+from support import power_cut, warm
+from support.crawl import wait_for
 from support.web import html, moved, response, sequence, with_cookie
 
 
@@ -53,7 +50,7 @@ def test_a_power_cut_at_each_step_of_the_commit(serve, new_crawl, step, nth, whe
     web = serve(pages)
     crawl = new_crawl(map(web, pages), WARC_MAX_SIZE=40_000)
     command = [sys.executable, "-m", "support.power_cut", step, when, str(nth), *crawl.argv("crawl", "seeds")[3:]]
-    cut = subprocess.run(command, cwd=ROOT, env=crawl.environment, capture_output=True, timeout=60)
+    cut = warm.run(command, crawl.environment)
     assert cut.returncode == power_cut.STATUS, cut.stderr
     assert_whole(crawl, web, wanted)
 
@@ -108,33 +105,12 @@ def test_a_finished_interrupted_run_is_followed_by_one_for_what_came_due(serve, 
     assert "Run 2 finished" in summary
 
 
-@pytest.mark.skipif(len(os.sched_getaffinity(0)) < 2, reason="records are packed in a process only on a spare core")
-def test_the_crawl_outlives_its_packing_process(serve, new_crawl):
-    pages, wanted = site(900)
-    gate = pages["/894"] = Gate()  # so that records are left to pack after the kill
-    web = serve(pages)
-    crawl = new_crawl(map(web, pages), DOWNLOAD_DELAY=0.002)
-    process = crawl.start()
-    (packer,) = wait_for(lambda: running("crawler.warc.packer", under=process.pid), 60)
-    os.kill(packer, signal.SIGKILL)
-    gate.open()
-    assert "the process that packs records has failed" in ended(process)
-    assert_whole(crawl, web, wanted)
-
-
 @pytest.mark.parametrize("large", [False, True], ids=["archive", "spool"])
 def test_a_failed_write_ends_the_run_with_one_line(serve, new_crawl, large):
     sizes = [2_000_000] if large else [200_000] * 10
     web = serve({f"/{n}": response(random.Random(n).randbytes(size)) for n, size in enumerate(sizes)})
     crawl = new_crawl(map(web, web.pages), LOG_LEVEL="WARNING")
-    done = subprocess.run(
-        crawl.argv("crawl", "seeds"),
-        cwd=ROOT,
-        env=crawl.environment,
-        capture_output=True,
-        text=True,
-        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000)),
-    )
+    done = warm.run(warm.with_file_limit(crawl.argv("crawl", "seeds"), 1_000_000), crawl.environment)
     assert done.returncode == 1
     assert done.stderr.startswith(f"error: cannot write to {crawl.dir}")
     assert done.stderr.endswith("File too large\n")

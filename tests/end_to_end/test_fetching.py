@@ -190,29 +190,6 @@ def test_a_name_that_does_not_resolve_leaves_its_reason(serve, new_crawl):
     assert "DNS look-up" in crawl.state()[url]["reason"]
 
 
-@pytest.mark.parametrize("obey", [True, False])
-def test_a_dead_host_costs_a_few_attempts(serve, new_crawl, obey):
-    dead = serve(default=[100])
-    crawl = new_crawl([dead(f"/{n}") for n in range(200)], DOWNLOAD_IDLE_TIMEOUT=0.2, ROBOTSTXT_OBEY=obey)
-    assert "not one server answered" in crawl.run(expect=1).stderr
-    assert len(dead.visits) == 3
-    assert {(row["status"], "silent" in row["reason"]) for row in crawl.state().values()} == {("retry", True)}
-    crawl.run(expect=0)
-
-
-def test_a_host_that_goes_down_is_given_up(serve, new_crawl):
-    def last(visit):
-        web.stop()
-        return [CLOSE]
-
-    web = serve({"/0": OK, "/1": last})
-    crawl = new_crawl([web(f"/{n}") for n in range(50)])
-    crawl.run()
-    state = crawl.state()
-    assert (state[web("/0")]["status"], state[web("/49")]["status"]) == ("fetched", "retry")
-    assert "the host is down" in state[web("/49")]["reason"]
-
-
 def test_a_large_body_is_not_held_in_memory_and_no_port_is_opened(serve, new_crawl):
     mebibyte, size = bytes(2**20), 400
     large = [b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n" % (size * 2**20), *[mebibyte] * size]

@@ -15,7 +15,7 @@ def job(serve, new_crawl, tmp_path):
     web = serve(pages(*SITES, each=6))
     web.pages[f"{SITES[0]}/0"] = moved(f"{SITES[2]}/5")
     job = Job(new_crawl(web.pages, RECRAWL_INTERVAL=0), web)
-    (tmp_path / "settings.py").write_text("from crawler.store import due\ndue.AT_ONCE = due._SLICE = 4\n")
+    (tmp_path / "settings.py").write_text("from crawler.store.crawling import due\ndue.AT_ONCE = due._SLICE = 4\n")
     job.crawl.environment["CRAWLER_SETTINGS_FILE"] = str(tmp_path)
     ended(job.start())
     return job

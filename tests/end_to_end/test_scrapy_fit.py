@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 import pytest
+from support import warm
 from support.crawl import ROOT, clean_environment
 from support.web import html, moved, response, sequence, with_cookie
 
@@ -50,7 +51,7 @@ def test_both_middlewares_work_in_a_stock_project(serve, filtering):
     target = sequence(response("", 503), html(canonical="/c"))
     web = serve(pages | {"/target": target, "/consent": moved("/bounce", cookie="a=1")})
     command = [sys.executable, "-c", STOCK, filtering, *map(web, [*pages, "/target"])]
-    done = subprocess.run(command, env=clean_environment(), capture_output=True, timeout=60)
+    done = warm.run(command, clean_environment())
     assert sorted(map(json.loads, done.stdout.splitlines())) == [
         [web("/bounce"), web("/b")],
         [web("/target"), web("/c")],

@@ -1,12 +1,12 @@
 """Shards that share a folder. tests/services runs the same tests on PostgreSQL."""
 
-import os
 import signal
 import time
 
 import pytest
 from support.crawl import wait_for
 from support.job import Gate, Job, ended, once, pages, site
+from support.processes import paused
 from support.web import html, linking, moved, with_cookie
 
 A, B = site(0), site(1)
@@ -44,19 +44,10 @@ def test_a_shard_follows_links_from_seeds_that_a_younger_shard_queued(new_job):
     answers = {f"{A}/": linking("/0", "/1"), f"{B}/": html()} | pages(A, each=2)
     job = new_job(answers, [f"{A}/", f"{B}/"], CRAWL_DEPTH=1)
     older = job.start("0/2", EXTENSIONS='{"support.components.PausesBeforeOpening": 0}')
-    assert os.waitid(os.P_PID, older.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT).si_code == os.CLD_STOPPED
+    wait_for(lambda: paused(older.pid))
     job.alone("1/2")
     older.send_signal(signal.SIGCONT)
     ended(older)
-    assert job.fetched() == job.archived() == once(answers)
-
-
-def test_links_are_followed_from_urls_that_were_queued_by_a_clock_that_was_ahead(new_job):
-    answers = {f"{A}/first": html(), f"{A}/left": linking("/0", "/1")} | pages(A, each=2)
-    job = new_job(answers, [f"{A}/first", f"{A}/left"], CRAWL_DEPTH=1)
-    job.run(CLOSESPIDER_PAGECOUNT=1, EXTENSIONS='{"support.components.QueuesAnHourAhead": 0}')
-    assert job.fetched() == once([f"{A}/first"])
-    job.run()
     assert job.fetched() == job.archived() == once(answers)
 
 

@@ -110,3 +110,14 @@ def test_traps_end_with_a_reason_and_seeds_are_exempt(sim):
     skipped = [deeper("/x/x/x/x/x/"), deeper(long), calendar("/day/21")]
     settings = ["SEGMENT_REPEAT_LIMIT", "URLLENGTH_LIMIT", "SITE_BUDGET"]
     assert [name in state[url]["reason"] for url, name in zip(skipped, settings, strict=True)] == [True] * 3
+
+
+def test_links_are_followed_from_urls_that_were_queued_by_a_clock_that_was_ahead(sim):
+    web = sim.serve({"/first": OK, "/left": linking("/0", "/1"), "/0": OK, "/1": OK})
+    crawl = sim.crawl([web("/first"), web("/left")], CRAWL_DEPTH=1)
+    crawl.run(CLOSESPIDER_PAGECOUNT=1)
+    assert web.take_paths() == ["/first"]
+    sim.clock.set_back(3600)
+    crawl.run()
+    assert web.take_paths() == ["/0", "/1", "/first", "/left"]  # A fetch that lies in the future is made again.
+    assert [crawl.statuses(web(path)) for path in ("/left", "/0", "/1")] == [[200]] * 3

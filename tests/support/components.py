@@ -145,12 +145,5 @@ class PausesBeforeOpening:
     """The process stops itself just before it opens the store, and goes on at SIGCONT."""
 
     def __init__(self):
-        open_archive = Archive.open
-        Archive.open = lambda archive: (signal.raise_signal(signal.SIGSTOP), open_archive(archive))
-
-
-class QueuesAnHourAhead:
-    """As on a machine whose clock is wrong."""
-
-    def __init__(self):
-        time.time_ns = lambda: int((time.time() + 3600) * 1e9)
+        opening = Archive.opening
+        Archive.opening = lambda *parts: signal.raise_signal(signal.SIGSTOP) or opening(*parts)

@@ -19,7 +19,11 @@ def running(words, under):
 
 
 def alive(pid):
-    return _read(f"/proc/{pid}/stat").rpartition(") ")[2][:1] not in ("", "Z")
+    return _state(pid) not in ("", "Z")
+
+
+def paused(pid):
+    return _state(pid) == "T"
 
 
 def open_files(pid):
@@ -29,6 +33,10 @@ def open_files(pid):
         with suppress(FileNotFoundError):
             names.add(str(path.readlink()))
     return names
+
+
+def _state(pid):
+    return _read(f"/proc/{pid}/stat").rpartition(") ")[2][:1]
 
 
 def _listed(folder):

@@ -10,6 +10,7 @@ from support.web import Web
 
 class Proxy(Web):
     def _answer(self, peer, visit):
+        self.visits.append(visit)
         port = int(re.search(r":(\d+)", visit.path)[1])
         with socket.create_connection(("127.0.0.1", port)) as server:
             if visit.raw.startswith(b"CONNECT"):

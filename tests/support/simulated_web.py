@@ -36,6 +36,10 @@ class JumpingClock(Clock):
         self._elapsed += 1e-6
         return self._elapsed
 
+    def set_back(self, seconds):
+        """Corrects the time of day, which was ahead."""
+        self._start -= seconds
+
     def block(self, seconds):
         self._elapsed += seconds
 
