@@ -4,7 +4,7 @@ import asyncio
 import time
 from typing import Self
 
-from scrapy import Request, Spider
+from scrapy import Request
 from scrapy.core.scheduler import BaseScheduler
 from scrapy.crawler import Crawler
 
@@ -31,9 +31,6 @@ class FrontierScheduler(BaseScheduler):
     @classmethod
     def from_crawler(cls, crawler: Crawler) -> Self:
         return cls(crawler)
-
-    def open(self, spider: Spider) -> None:
-        self._session.open()
 
     def has_pending_requests(self) -> bool:
         return self._session.job.has_work or bool(self._session.replacements)

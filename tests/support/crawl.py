@@ -2,14 +2,12 @@
 
 import io
 import json
-import os
 import subprocess
 import sys
 import time
 from collections import defaultdict
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
-from pathlib import Path
 
 import pytest
 from scrapy.cmdline import execute
@@ -17,15 +15,10 @@ from scrapy.settings import Settings
 from warcio.archiveiterator import ArchiveIterator
 
 from crawler.config import Config
+from support import warm
+from support.warm import ROOT, clean_environment
 
-ROOT = Path(__file__).resolve().parents[2]
 UNHURRIED = {"DOWNLOAD_DELAY": 0, "AUTOTHROTTLE_ENABLED": False, "RETRY_BACKOFF": 0, "CONTACT": "ops@example.org"}
-
-
-def clean_environment():
-    kept = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy") and not k.startswith("CRAWLER_")}
-    kept.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of hundreds of processes compiles the crawler again
-    return kept | {"PYTHONPATH": os.pathsep.join([str(ROOT), str(ROOT / "tests")])}
 
 
 def config_of(**values):
@@ -97,7 +90,7 @@ class Crawl:
     def command(self, *words, expect=0, text=True, **settings):
         """Any command, to its end. `expect` is its exit status, or None for any."""
         argv = self.argv(*words, **settings)
-        done = subprocess.run(argv, cwd=ROOT, env=self.environment, capture_output=True, text=text, timeout=120)
+        done = warm.run(argv, self.environment, text=text)
         assert expect in (None, done.returncode), (done.returncode, done.stderr)
         assert "Traceback" not in str(done.stderr), done.stderr
         return done
@@ -106,9 +99,7 @@ class Crawl:
         return self.command("crawl", "seeds", expect=expect, **settings)
 
     def start(self, **settings):
-        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
-        argv = self.argv("crawl", "seeds", **settings)
-        self.started.append(subprocess.Popen(argv, cwd=ROOT, env=self.environment, **pipes))
+        self.started.append(warm.start(self.argv("crawl", "seeds", **settings), self.environment))
         return self.started[-1]
 
     def state(self):
