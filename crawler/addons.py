@@ -25,7 +25,6 @@ logger = logging.getLogger(__name__)
 _ABOVE_ALL = 100  # a setting's priority
 _DOUBTFUL = {
     "HTTPCACHE_ENABLED": "keeps what the cache answers out of the archive; WARC_REPLAY does the cache's job",
-    "DOWNLOAD_BIND_ADDRESS": "has no effect",
     "DOWNLOADER_CLIENTCONTEXTFACTORY": "has no effect",
 }
 
@@ -45,8 +44,17 @@ class WarcArchive:
     def update_settings(self, settings: BaseSettings) -> None:
         settings.set(MODE, "guest", "addon")
         settings.set("DOWNLOAD_IDLE_TIMEOUT", 10**9, "addon")  # Scrapy's one limit is the request's own timeout
+        if "%(name)s" in str(folder := settings["CRAWL_DIR"]):
+            spider = self._crawler.spider or self._crawler.spidercls
+            settings.set("CRAWL_DIR", str(folder).replace("%(name)s", spider.name), _ABOVE_ALL)
         config = config_of(self._crawler)
         _add(settings, "DOWNLOADER_MIDDLEWARES", middlewares.CanonicalLinkMiddleware, 990)
+        # A replay must make the same requests, by which it finds their answers.
+        settings.set("USER_AGENT", config.full_user_agent if config.contact else settings["USER_AGENT"], _ABOVE_ALL)
+        headers = settings.getdict("DEFAULT_REQUEST_HEADERS")
+        if settings.getbool("COMPRESSION_ENABLED") and "accept-encoding" not in map(str.lower, map(str, headers)):
+            # pywb replays br and zstd as garbage.
+            settings.set("DEFAULT_REQUEST_HEADERS", headers | {"Accept-Encoding": "gzip, deflate"}, _ABOVE_ALL)
         if config.warc_replay:
             settings["DOWNLOAD_HANDLERS"].update(dict.fromkeys(("http", "https"), ReplayHandler), _ABOVE_ALL)
             settings.update({"DOWNLOAD_DELAY": 0, "DOWNLOAD_SLOTS": {}, "AUTOTHROTTLE_ENABLED": False}, _ABOVE_ALL)
@@ -61,11 +69,6 @@ class WarcArchive:
         _add(settings, "DOWNLOADER_MIDDLEWARES", middlewares.RedirectDedupMiddleware, 980)
         _add(settings, "DOWNLOADER_MIDDLEWARES", ArchiveMiddleware, 970)
         _add(settings, "ITEM_PIPELINES", WarcPipeline, 1000)
-        settings.set("USER_AGENT", config.full_user_agent if config.contact else settings["USER_AGENT"], _ABOVE_ALL)
-        headers = settings.getdict("DEFAULT_REQUEST_HEADERS")
-        if settings.getbool("COMPRESSION_ENABLED") and "accept-encoding" not in map(str.lower, map(str, headers)):
-            # pywb replays br and zstd as garbage.
-            settings.set("DEFAULT_REQUEST_HEADERS", headers | {"Accept-Encoding": "gzip, deflate"}, _ABOVE_ALL)
 
 
 class ArchiveMiddleware:

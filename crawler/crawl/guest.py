@@ -2,12 +2,13 @@
 
 from collections import Counter
 from itertools import islice
+from typing import NamedTuple
 
 from crawler.archive import ranking
 from crawler.archive.archive import Archive
 from crawler.clock import SYSTEM, Clock
 from crawler.config import Config
-from crawler.crawl import life
+from crawler.crawl import life, variants
 from crawler.crawl.shards import RunCoordinator
 from crawler.crawl.team import Team
 from crawler.fetch.capture import Capture
@@ -16,10 +17,15 @@ from crawler.parse.http import robots
 from crawler.parse.link import Kind
 from crawler.store.crawling import runs
 from crawler.store.crawling.queue import Places
-from crawler.store.rows import Row
+from crawler.store.rows import Answer, Row
 
 _MAX_HELD = 5000
 _HELD_FOR = 60.0  # seconds; a whole page that comes later still is written too
+
+
+class _Waiting(NamedTuple):
+    since: float
+    asked: bytes
 
 
 class GuestRun:
@@ -30,7 +36,7 @@ class GuestRun:
         self._config = config
         self._archive = archive
         self._clock = clock
-        self._held: dict[Row, float] = {}  # since when, oldest first
+        self._held: dict[Row, _Waiting] = {}  # oldest first
         db, now = archive.db, clock.time()
         self._coordinator = RunCoordinator(config, db, now, Places(now), clock, Team())
         if (latest := runs.latest(db)) and latest.ended_at is None:
@@ -44,26 +50,49 @@ class GuestRun:
         self._counters = counters
         self._recorder = self._archive.begin_run(self._coordinator.part(run, counters))
 
-    def archive(self, capture: Capture) -> None:
-        """Records a whole page, and holds any other answer, since the spider may ask again at any time."""
+    def archive(self, capture: Capture, asked: bytes) -> None:
+        """Records a whole page, and holds any other answer, since the spider may ask again at any time.
+
+        `asked` tells the request from others for its URL; see `variants`. One never beats the answer to another.
+        """
         row = self._recorder.row_for(capture)
         self._note(row)
         self._counters["responses"] += 1
         self._counters["bytes/received"] += len(capture.head.raw) + capture.body.size
-        policy, is_whole = self._config.warc_dedup, ranking.unbeatable(capture)
-        if row.timing.run != self._run and not is_whole:
+        if row in self._held and self._held[row].asked != asked:
+            self._settle_held(row)
+        if row.timing.run == self._run:
+            self._archive_another(row, capture, asked)
+        elif ranking.unbeatable(capture):
+            self._settle(row, capture, asked)
+        else:
             self._recorder.hold(row, capture)
-            self._held.setdefault(row, self._clock.monotonic())
-        elif row.timing.run != self._run or (is_whole and not row.has_content and policy not in ("off", "first")):
-            self._settle(row, capture)
-        elif policy == "off":
-            self._recorder.record(row, capture)
+            self._held.setdefault(row, _Waiting(self._clock.monotonic(), asked))
+
+    def _archive_another(self, row: Row, capture: Capture, asked: bytes) -> None:
+        """The URL has a record in this run. Another is due for a better answer, or a different one to a new request."""
+        policy = self._config.warc_dedup
+        is_whole = ranking.unbeatable(capture)
+        earlier = [answer for answer in self._archive.store.answers(row.key).values() if answer.run == self._run]
+        own = next((answer for answer in earlier if answer.asked == asked), None)
+        if own and (own.whole or not is_whole or policy == "first"):
+            if policy == "off":
+                self._recorder.record(row, capture)
+            return
+        signature = variants.signature_of(capture)
+        same = next((answer for answer in earlier if answer.signature == signature), None)
+        if same and policy != "off":
+            self._note_answer(row, asked, capture, same.record)
+        elif is_whole and not row.has_content and policy not in ("off", "first"):
+            self._settle(row, capture, asked)
+        else:
+            self._note_answer(row, asked, capture, self._recorder.record(row, capture).id)
 
     def tend(self) -> None:
         """Write what has waited long enough for a better capture."""
-        for row, since in list(islice(self._held.items(), 500)):
-            if len(self._held) > _MAX_HELD or self._clock.monotonic() - since > _HELD_FOR:
-                self._settle(row)
+        for row, waiting in list(islice(self._held.items(), 500)):
+            if len(self._held) > _MAX_HELD or self._clock.monotonic() - waiting.since > _HELD_FOR:
+                self._settle_held(row)
 
     def failed(self, url: str, reason: str) -> None:
         """Notes a request that got no answer."""
@@ -78,15 +107,26 @@ class GuestRun:
             row.reach.kind = Kind.REQUESTED.value
         self._archive.store.put(row)
 
-    def _settle(self, row: Row, last: Capture | None = None) -> None:
+    def _settle_held(self, row: Row) -> None:
+        """What was asked is not known of a capture that a killed process held."""
+        self._settle(row, None, self._held[row].asked if row in self._held else None)
+
+    def _settle(self, row: Row, last: Capture | None, asked: bytes | None) -> None:
         self._held.pop(row, None)
         if recorded := self._recorder.settle(row, last):
             life.apply(row, *life.event_of(recorded.best))
             row.timing.run = self._run
+            if asked and row.last.capture:
+                self._note_answer(row, asked, recorded.best, row.last.capture)
+
+    def _note_answer(self, row: Row, asked: bytes, capture: Capture, record: bytes) -> None:
+        signature = variants.signature_of(capture)
+        answer = Answer(row.key, asked, self._run, record, signature, int(ranking.unbeatable(capture)))
+        self._archive.store.batch.answers.setdefault(row.key, {})[asked] = answer
 
     def _save(self) -> None:
         for row in self._recorder.holding():
-            self._settle(row)
+            self._settle_held(row)
         self._archive.committer.drain()
         self._coordinator.count_outcomes(self._run, self._counters)
 

@@ -11,10 +11,12 @@ from scrapy.http import Headers, HtmlResponse, Response, TextResponse
 from scrapy.responsetypes import responsetypes
 
 from crawler.config import Config
+from crawler.fetch.client import ProxyAnswered
 from crawler.fetch.dial import CannotConnect
-from crawler.fetch.faults import FetchFault, NoSuchName
+from crawler.fetch.faults import FetchFault, NoSuchName, ProxyRefused
 from crawler.fetch.proxies import Proxies
 from crawler.fetch.request import FetchRequest
+from crawler.fetch.resolver import LookupFailed
 from crawler.items import Capture
 from crawler.parse.http.charset import HTML_TYPES
 
@@ -25,8 +27,8 @@ def outgoing(request: Request, url: str, config: Config, proxies: Proxies | None
     """Returns what is to be sent for the request, with the limits and the proxy that middlewares chose."""
     given = dict(dict.items(request.headers))
     login = b", ".join(given.pop(b"Proxy-Authorization", ())) or None
-    size = request.meta.get("download_maxsize", config.download_maxsize)
-    timeout = request.meta.get("download_timeout", config.download_timeout)
+    size = request.meta.get("download_maxsize", config.download_maxsize) or 0
+    timeout = request.meta.get("download_timeout") or config.download_timeout
     fields = [(name, value) for name, values in given.items() for value in values]
     proxy, login = _proxy(request, url, login, proxies)
     return FetchRequest(url, fields, size, timeout, proxy, login, method=request.method, body=request.body)
@@ -58,9 +60,14 @@ def whole_or_error(crawler: Crawler, request: Request, capture: Capture) -> Resp
 
 def as_scrapy_has_it(fault: FetchFault) -> Exception:
     """Returns the exception that Scrapy retries, and that a spider's errback knows."""
-    if isinstance(fault, NoSuchName):
+    cause = fault.__cause__ or fault  # if our proxy is down, that is how it failed
+    if isinstance(fault, ProxyRefused) and not isinstance(fault, ProxyAnswered):
+        from scrapy.core.downloader.handlers.http11 import TunnelError  # only now, since it is slow to import
+
+        return TunnelError(str(fault))
+    if isinstance(cause, LookupFailed | NoSuchName):
         return exceptions.CannotResolveHostError(str(fault))
-    if isinstance(fault, CannotConnect) and fault.refused:
+    if isinstance(cause, CannotConnect) and cause.refused:
         return exceptions.DownloadConnectionRefusedError(str(fault))
     return (exceptions.DownloadTimeoutError if fault.timed_out else exceptions.DownloadFailedError)(str(fault))
 

@@ -16,8 +16,8 @@ Truncation = Literal["length", "time", "disconnect"]
 class Watcher(Protocol):
     """Is shown a response as it arrives, and may stop it."""
 
-    def head_came(self, head: Head, length: int | None) -> bool:
-        """Take the head, and the body's length if that is known. False stops the download."""
+    def head_came(self, head: Head) -> bool:
+        """Take the head. False stops the download."""
 
     def body_came(self, data: bytes) -> bool:
         """Take the next part of the payload. False stops the download."""
@@ -67,7 +67,7 @@ class ResponseReader:
         """Take the next bytes. Raises BadResponse only while there is no head."""
         if self.head is None:
             data = self._feed_head(data)
-            if self._watcher and self.head and not self._watcher.head_came(self.head, 0 if self.done else self._left):
+            if self._watcher and self.head and not self._watcher.head_came(self.head):
                 self.cut("length")
                 return
         if data:

@@ -72,7 +72,7 @@ def _follow(store: Store, requisites: Iterable[str], notes: PackageNotes) -> Non
 def _requisites(store: Store, url: str) -> list[str]:
     """Those in its markup, and those that a browser loaded for it."""
     links = store.links(key := urls.key_of(url)) + store.links(key + RENDERED)
-    return [link.url for link in links if link.kind in (Kind.REQUISITE, Kind.FRAME)]
+    return [link.url for link in links if link.kind in (Kind.REQUISITE, Kind.FRAME, Kind.REQUESTED)]
 
 
 def earlier_requisites(store: Store, selection: Selection, notes: PackageNotes) -> Iterator[Pointer]:
