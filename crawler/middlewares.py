@@ -16,7 +16,7 @@ from crawler.engine import meta
 from crawler.engine.assembly import seeds_session_of, session_of
 from crawler.engine.configured import MODE, config_of
 from crawler.engine.guest.session import GuestSession
-from crawler.engine.messages import whole_response
+from crawler.engine.stock import StockDownload
 from crawler.items import Capture
 from crawler.parse import urls
 from crawler.parse.html.canonical import DEFAULT_WINDOW, detect
@@ -141,14 +141,15 @@ class _FromArchive(_Way):
         if request.meta.get(meta.ADMITTED) == (admitted := (url, len(reasons))):  # the spider wants another answer
             return None
         request.meta[meta.ADMITTED] = admitted
-        asked = url, *((name, *values) for name, values in request.headers.items() if name != b"Referer")
+        fields = ((name, *values) for name, values in request.headers.items() if name != b"Referer")
+        asked = url, request.meta.get("cookiejar"), *fields
         if (first := self._lru.get(asked)) is None:
             self._first[request] = asyncio.get_running_loop().create_future()
             self._remember(asked, self._first[request])
             return None
         if (digest := await asyncio.shield(first)) and (capture := self._session.archived(url, digest)):
             self._crawler.stats.inc_value(_HITS)
-            return whole_response(request, capture)
+            return StockDownload(self._crawler, request).from_archive(capture)
         return None
 
     def answered(self, request: Request, response: Response | None) -> None:

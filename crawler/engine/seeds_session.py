@@ -17,6 +17,7 @@ from crawler.crawl.run import Run, Stage
 from crawler.crawl.tasks import ScriptRequest, Task
 from crawler.engine import messages, meta
 from crawler.engine.session import Session
+from crawler.engine.stock import StockDownload
 from crawler.engine.workers.worker import Worker
 from crawler.fetch.faults import FetchFault, Refused
 from crawler.fetch.network import Network
@@ -131,7 +132,7 @@ class SeedsSession(Session):
             raise IgnoreRequest(f"{url} is not fetched: {refusal}") from None
         except FetchFault as fault:
             raise messages.as_scrapy_has_it(fault) from None
-        return messages.whole_or_error(self._crawler, request, request.meta[meta.CAPTURE])
+        return StockDownload(self._crawler, request).response(request.meta[meta.CAPTURE])
 
     async def _fetch_rules(self, run: Run, task: Task, waiting: Request) -> None:
         """Fetches a robots.txt past the middlewares, which may be waiting for it, by the waiting request's proxy."""
