@@ -1,236 +1,221 @@
-"""Chromium with no network of its own: each request of a page is paused, and answered by the caller or refused.
+"""The tabs of one Chromium. Each request of a page is paused, and answered by the caller or refused.
 
-Each tab is a whole browser. Requests are paused for the browser and not for the page, which is the only way to
-see those of every frame and worker and each hop of a redirect. A browser that dies then costs one page, too.
+A page has a context of its own, so no cookie or storage passes to the next, and a process of its own, so that one that
+spins, crashes or passes its share of memory costs no other page.
 """
 
 import asyncio
-import os
-import re
-import shutil
-import tempfile
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AsyncExitStack, suppress
+import time
+from collections.abc import Coroutine
+from contextlib import suppress
+from http.cookiejar import Cookie
+from importlib.resources import files
 from typing import Any
 
-from playwright.async_api import Browser, CDPSession, async_playwright
+from playwright.async_api import BrowserContext, CDPSession
 
-from crawler.errors import BadInput
-from crawler.render.messages import Answer, Limits, Rendered
-from crawler.render.traffic import REFUSAL, Traffic
-from crawler.render.visit import Lost, Visit
-from crawler.text import printable
+from crawler.render.chromium import SECONDS_TO_START, Chromium, first_line
+from crawler.render.memory import MIB, Room
+from crawler.render.messages import Answer, Lost, Plan, Rendered
+from crawler.render.traffic import REFUSAL, Command, Traffic
+from crawler.render.visit import Visit
 
-TABS = 4
-PAGES_PER_BROWSER = 100
-_NAMES = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable", "chrome")
-_FLAGS = (
-    # Whatever is not paused goes to a proxy whose name, like every name and address, does not resolve.
-    "--proxy-server=http://nowhere.invalid",
-    "--proxy-bypass-list=<-loopback>",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--disable-quic",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-    "--block-new-web-contents",
-    "--disable-gpu",
-    "--js-flags=--max-old-space-size=1024",
-)
-_WITHOUT_PEERS = "delete self.RTCPeerConnection; delete self.webkitRTCPeerConnection; delete self.WebTransport;"
-_NOT_FOR_THE_BROWSER = re.compile(r"^(CRAWLER_|AWS_|PG)|_proxy$", re.IGNORECASE)
-_SECONDS_TO_START = 60
+PAGES_PER_BROWSER = 500
+_PRELUDE = files(__package__).joinpath("prelude.js").read_text()
+_SECONDS_TO_READ = 5  # past its time, for a page to be read as it stands
 _SECONDS_TO_CLOSE = 10
-
-
-def find_chromium(setting: str) -> str:
-    if setting:
-        if program := shutil.which(os.path.expanduser(setting)):  # noqa: PTH111
-            return program
-        raise BadInput(f"RENDER_BROWSER must name Chromium's program, not {printable(repr(setting))}")
-    if program := next(filter(None, map(shutil.which, _NAMES)), None):
-        return program
-    raise BadInput("RENDER needs Chromium, and there is none on PATH: install it, or set RENDER_BROWSER to its path")
-
-
-def try_chromium(program: str, sandbox: bool) -> None:
-    """Starts it once, to learn before the crawl whether it can run at all."""
-
-    async def start_and_close() -> None:
-        tab = _Tab(program, sandbox)
-        try:
-            await tab.start()
-        except Lost as error:
-            raise BadInput(f"RENDER: {error}") from None
-        finally:
-            await tab.close()
-
-    with ThreadPoolExecutor(1) as thread:  # the caller's event loop may be running already
-        thread.submit(asyncio.run, start_and_close()).result()
+_TICK = 0.1
 
 
 class Tabs:
-    """A bounded number of tabs. The one last used is taken first, so a browser starts only if the others are busy."""
+    """Renders a bounded number of pages at a time. The browser starts when it is needed."""
 
-    def __init__(self, program: str, sandbox: bool, count: int = TABS) -> None:
-        self._all = [_Tab(program, sandbox) for _ in range(count)]
-        self._free: asyncio.LifoQueue[_Tab] = asyncio.LifoQueue()
-        for tab in self._all:
-            self._free.put_nowait(tab)
+    def __init__(self, program: str, sandbox: bool, room: Room) -> None:
+        self._program = program
+        self._sandbox = sandbox
+        self._share = room.share
+        self._free = asyncio.Semaphore(room.tabs)
+        self._browsers: list[_Browser] = []  # all but the last are worn, and close with their last page
 
-    async def render(self, url: str, answer: Answer, limits: Limits) -> Rendered:
-        """Raises only what `answer` raises."""
-        tab = await self._free.get()
-        try:
-            return await tab.render(url, answer, limits)
-        finally:
-            self._free.put_nowait(tab)
+    async def render(self, url: str, answer: Answer, plan: Plan) -> Rendered:
+        """Raises only what `answer` raises. If the browser dies, which may be another page's doing, a new one tries."""
+        async with self._free:
+            result = await self._render(url, answer, plan)
+            return await self._render(url, answer, plan) if result.browser_failed else result
 
     async def close(self) -> None:
-        await asyncio.gather(*(tab.close() for tab in self._all))
+        await asyncio.gather(*(browser.close() for browser in self._browsers))
+        self._browsers.clear()
 
-
-class _Tab:
-    def __init__(self, program: str, sandbox: bool) -> None:
-        self._program, self._sandbox = program, sandbox and os.geteuid() != 0
-        self._started = AsyncExitStack()
-        self._starting: asyncio.Task[tuple[Browser, CDPSession]] | None = None
-        self._pages_left = 0
-        self._page: _Page | None = None
-
-    async def start(self) -> tuple[Browser, CDPSession]:
-        if self._starting is None:
-            self._starting, self._pages_left = asyncio.create_task(self._launch()), PAGES_PER_BROWSER
-        # A start that was cancelled halfway would leave processes that nothing knows of.
-        return await asyncio.shield(self._starting)
-
-    async def render(self, url: str, answer: Answer, limits: Limits) -> Rendered:
-        result = Rendered()
-        try:
-            if not self._pages_left or not await self._responds():
-                await self.close()
-            browser, session = await self.start()
-            # Only a page that ends well leaves its browser fit for another.
-            left, self._pages_left = self._pages_left - 1, 0
-            self._page = _Page(session, answer, limits, result)
-            await self._page.run(browser, url)
-            self._pages_left = left
-        except Lost as error:
-            result.fault = str(error)
-            await self.close()
-        finally:
-            self._page = None
+    async def _render(self, url: str, answer: Answer, plan: Plan) -> Rendered:
+        if not self._browsers or self._browsers[-1].pages_left <= 0:
+            self._browsers.append(_Browser(Chromium(self._program, self._sandbox), self._share))
+        browser = self._browsers[-1]
+        result = await browser.render(url, answer, plan)
+        if browser.pages_left <= 0 and not browser.pages:
+            await browser.close()
+            self._browsers.remove(browser)
         return result
 
-    async def close(self) -> None:
-        if self._starting:
-            await asyncio.wait([self._starting])
-            self._starting.exception()
-        self._starting, self._pages_left = None, 0
-        await asyncio.shield(self._started.pop_all().aclose())
 
-    async def _responds(self) -> bool:
-        """A browser that died between two pages costs neither."""
+class _Browser:
+    """Hands each paused request to the page that made it."""
+
+    def __init__(self, chromium: Chromium, share: int) -> None:
+        self._chromium = chromium
+        self._share = share
+        self._pausing = asyncio.Lock()
+        self._pauses = False
+        self._watch: asyncio.Task[None] | None = None
+        self.pages: list[_Page] = []
+        self.pages_left = PAGES_PER_BROWSER
+
+    async def render(self, url: str, answer: Answer, plan: Plan) -> Rendered:
+        page = _Page(self._chromium, answer, plan)
+        self.pages.append(page)
+        self.pages_left -= 1
+        try:
+            await self._get_ready()
+            await page.run(url)
+        except Lost as error:
+            page.result.fault = str(error)
+            page.result.browser_failed = not isinstance(error, _PagesFault)
+            if page.crashed and time.monotonic() - self._chromium.ended_greedy_at < _SECONDS_TO_READ:
+                page.result.fault = (
+                    f"it took more than a tab's {self._share // MIB:,} MiB (the container's memory limit, WORKERS)"
+                )
+        finally:
+            if not await page.close() or page.result.browser_failed:
+                self.pages_left = 0
+            self.pages.remove(page)
+            if self._watch and not self.pages:
+                self._watch.cancel()
+                self._watch = None
+        return page.result
+
+    async def close(self) -> None:
+        await self._chromium.close()
+
+    async def _get_ready(self) -> None:
+        await self._chromium.started()
+        async with self._pausing:
+            if not self._pauses:
+                try:
+                    await self._chromium.pause_requests(self._on_paused)
+                except Exception:
+                    raise Lost("the browser died") from None
+                self._pauses = True
+        self._watch = self._watch or asyncio.create_task(self._chromium.end_greedy_processes(self._share))
+
+    async def _on_paused(self, paused: dict[str, Any]) -> None:
+        page = await self._page_of(paused["frameId"])
+        if not (page and page.take(paused)):
+            await _tell(self._chromium.session, paused, REFUSAL)
+
+    async def _page_of(self, frame: str) -> "_Page | None":
+        """A shared worker is no page's frame, and a new frame may ask before its page has announced it."""
+        context = None
+        for attempt in range(20):
+            for page in self.pages:
+                if frame in page.frames or (context and context == page.context_id):
+                    return page
+            if attempt == 0:
+                with suppress(Exception):
+                    context = await _context_of(self._chromium.session, frame)
+            else:
+                await asyncio.sleep(_TICK)
+        return None
+
+
+class _PagesFault(Lost):
+    """The page is lost by its own doing, and the browser is fit for others."""
+
+
+class _Page:
+    """One page's life in a browser."""
+
+    def __init__(self, chromium: Chromium, answer: Answer, plan: Plan) -> None:
+        self._chromium = chromium
+        self._answer = answer
+        self._plan = plan
+        self._context: BrowserContext | None = None
+        self._traffic: Traffic | None = None
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._errors: list[BaseException] = []
+        self._over = False
+        self.result = Rendered()
+        self.frames: set[str] = set()
+        self.context_id: str | None = None
+        self.crashed = False
+
+    async def run(self, url: str) -> None:
+        """Raises Lost, or what the answering function raises."""
+        work = self._begin(self._browse(url))
+        deadline = time.monotonic() + SECONDS_TO_START
+        while not work.done() and not self._errors:
+            await asyncio.wait([work], timeout=_TICK)
+            if self.crashed:
+                raise _PagesFault("it crashed its tab")
+            if self._traffic and self._traffic.spent > self._plan.seconds + _SECONDS_TO_READ:
+                raise _PagesFault(f"its scripts did not let go within {self._plan.seconds:g} s (RENDER_TIMEOUT)")
+            if not self._chromium.browser.is_connected() or (not self._traffic and time.monotonic() > deadline):
+                raise Lost("the browser died")
+        await asyncio.sleep(0)  # for the task that ended to hand in its error
+        if self._errors:
+            raise self._errors[0]
+
+    async def close(self) -> bool:
+        """False if the browser does not let go of the page."""
+        self._over = True
+        for task in self._tasks:
+            task.cancel()
         try:
             async with asyncio.timeout(_SECONDS_TO_CLOSE):
-                await (await self.start())[1].send("Browser.getVersion")
+                if self._context:
+                    await self._context.close()
         except Exception:
             return False
         return True
 
-    async def _launch(self) -> tuple[Browser, CDPSession]:
-        home = self._started.enter_context(tempfile.TemporaryDirectory(prefix="chromium-", ignore_cleanup_errors=True))
-        environment = {name: value for name, value in os.environ.items() if not _NOT_FOR_THE_BROWSER.search(name)}
-        try:
-            async with asyncio.timeout(_SECONDS_TO_START):
-                driver = await async_playwright().start()
-                self._started.push_async_callback(driver.stop)  # which ends its browser too
-                # Chromium is driven through a pipe, and exits when that closes, however the crawl ended.
-                browser = await driver.chromium.launch(
-                    executable_path=self._program,
-                    args=_FLAGS,
-                    ignore_default_args=["--disable-popup-blocking"],
-                    chromium_sandbox=self._sandbox,
-                    env={**environment, "XDG_CONFIG_HOME": home, "XDG_CACHE_HOME": home},
-                    handle_sigint=False,
-                )
-                session = await browser.new_browser_cdp_session()
-                session.on("Fetch.requestPaused", lambda paused: self._on_paused(session, paused))
-                await session.send("Fetch.enable", {"patterns": [{"urlPattern": "http*"}]})
-        except Exception as error:
-            if self._sandbox and re.search(r"(?i)sandboxing failed|usable sandbox|namespace|zygote", str(error)):
-                advice = "allow user namespaces and chroot, or set RENDER_SANDBOX=False"
-                raise Lost(f"Chromium cannot set up its sandbox here: {advice}") from None
-            raise Lost(f"{printable(self._program)} does not start as Chromium: {_first_line(error)}") from None
-        return browser, session
-
-    async def _on_paused(self, session: CDPSession, paused: dict[str, Any]) -> None:
-        if not (self._page and self._page.take(paused)):
-            await _tell(session, paused, *REFUSAL)
-
-
-class _Page:
-    """One page's life in a browser, in a context of its own: no cookie or storage passes to the next."""
-
-    def __init__(self, session: CDPSession, answer: Answer, limits: Limits, result: Rendered) -> None:
-        self._session, self._answer, self._limits, self._result = session, answer, limits, result
-        self._traffic: Traffic | None = None
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._errors: list[BaseException] = []
-        self._read = False
-
-    async def run(self, browser: Browser, url: str) -> None:
-        loop = asyncio.get_running_loop()
-        work, deadline = self._begin(self._browse(browser, url)), loop.time() + _SECONDS_TO_START
-        try:
-            while not work.done() and not self._errors:
-                await asyncio.wait([work], timeout=0.2)
-                if self._traffic and not self._read:
-                    if self._traffic.spent > self._limits.seconds:
-                        raise Lost(f"its scripts did not let go within {self._limits.seconds:g} s")
-                    deadline = loop.time() + _SECONDS_TO_CLOSE
-                if loop.time() > deadline or not browser.is_connected():
-                    raise Lost("the browser died")
-            await asyncio.sleep(0)  # for the task that ended to hand in its error
-            if self._errors:
-                raise self._errors[0]
-        finally:
-            self._read = True
-            for task in self._tasks:
-                task.cancel()
-
     def take(self, paused: dict[str, Any]) -> bool:
-        if self._traffic is None or self._read:
+        if self._traffic is None or self._over:
             return False
         self._begin(self._settle(self._traffic, paused))
         return True
 
     async def _settle(self, traffic: Traffic, paused: dict[str, Any]) -> None:
-        await _tell(self._session, paused, *await traffic.decide(paused))
+        await _tell(self._chromium.session, paused, await traffic.decide(paused))
 
-    async def _browse(self, browser: Browser, url: str) -> None:
+    async def _browse(self, url: str) -> None:
         try:
-            context = await browser.new_context(
-                viewport={"width": 1280, "height": 1024}, service_workers="block", accept_downloads=False
-            )
-            await context.add_init_script(_WITHOUT_PEERS)
-            page = await context.new_page()
-            page.on("crash", lambda _: self._errors.append(Lost("it crashed its tab")))
-            session = await context.new_cdp_session(page)
+            session = await self._open_tab()
             frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-            self._traffic = Traffic(self._answer, frame, self._limits.requests, self._result)
-            await Visit(session, frame, self._traffic, self._limits, self._result).read(url)
-            self._read = True
-            await context.close()
-        except Lost:
-            raise
+            self.frames.add(frame)
+            self.context_id = await _context_of(self._chromium.session, frame)
+            self._traffic = Traffic(self._answer, frame, self._plan.requests, self.result)
+            await Visit(session, frame, self._traffic, self._plan, self.result).read(url)
+        except Lost as error:
+            raise _PagesFault(str(error)) from None
         except Exception as error:  # Playwright reports the death of its own driver as a plain Exception
-            reason = f"the browser failed ({_first_line(error)})" if browser.is_connected() else "the browser died"
-            raise Lost(reason) from None
+            await asyncio.sleep(3 * _TICK)  # a crash is announced after the calls that it cut off have failed
+            raise Lost(f"the browser failed ({first_line(error)})") from None
 
-    def _begin(self, work: Any) -> asyncio.Task[None]:
+    async def _open_tab(self) -> CDPSession:
+        context = self._context = await self._chromium.browser.new_context(
+            viewport={"width": 1280, "height": 1024}, service_workers="block", accept_downloads=False
+        )
+        await context.add_init_script(_PRELUDE)
+        page = await context.new_page()
+        page.on("crash", lambda _: setattr(self, "crashed", True))
+        session = await context.new_cdp_session(page)
+        session.on("Page.frameAttached", lambda event: self.frames.add(event["frameId"]))
+        await session.send("Page.enable")
+        for cookie in self._plan.cookies:
+            with suppress(Exception):  # a browser is stricter about cookies than the crawl is
+                await session.send("Network.setCookie", _as_chromium_has_it(cookie))
+        return session
+
+    def _begin(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._ended)
@@ -242,11 +227,21 @@ class _Page:
             self._errors.append(error)
 
 
-async def _tell(session: CDPSession, paused: dict[str, Any], method: str, arguments: dict[str, Any]) -> None:
+def _as_chromium_has_it(cookie: Cookie) -> dict[str, Any]:
+    domain = cookie.domain
+    if domain.endswith(".local") and (domain.count(".") == 1 or domain.startswith("[")):
+        domain = domain.removesuffix(".local")  # http.cookiejar adds that to a name without a dot
+    name, value = (text.encode("latin-1").decode(errors="replace") for text in (cookie.name, cookie.value or ""))
+    return {"name": name, "value": value, "domain": domain, "path": cookie.path, "secure": cookie.secure}
+
+
+async def _context_of(session: CDPSession, target: str) -> str:
+    found = await session.send("Target.getTargetInfo", {"targetId": target})
+    return str(found["targetInfo"]["browserContextId"])
+
+
+async def _tell(session: CDPSession, paused: dict[str, Any], command: Command) -> None:
     """The page may have dropped the request meanwhile, or the browser may be gone."""
+    method, arguments = command
     with suppress(Exception):
         await session.send(method, {"requestId": paused["requestId"], **arguments})
-
-
-def _first_line(error: Exception) -> str:
-    return printable(str(error).partition("\n")[0] or "no answer")

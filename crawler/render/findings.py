@@ -1,44 +1,59 @@
 """What a rendering adds to a page: its links and its words."""
 
 import re
+from html import escape
 from typing import NamedTuple
 
 from crawler.parse import urls
+from crawler.parse.content import rendered_text
 from crawler.parse.content.rendered_text import text_of, title_and_words
+from crawler.parse.content.rules import Rules
 from crawler.parse.html.page import Document
 from crawler.parse.http.head import parse_head
 from crawler.parse.link import Kind, Link
 from crawler.parse.links.references import references
-from crawler.render.messages import Rendered
-from crawler.render.sampling import Shown, gains
+from crawler.render.messages import Anchor, Rendered, View
+from crawler.render.sampling import Shown, gains, words_in
 
 _HTML = parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html; charset=utf-8\r\n\r\n")
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\d_]+")  # a character, where words have no spaces between them
-_SCRIPT = re.compile(rb"<script|\sonload\s*=", re.IGNORECASE)
+_SCRIPT = re.compile(rb"<script|<i?frame\s|\sonload\s*=", re.IGNORECASE)
 _STUB_WORDS = 30
 
 
 class Findings(NamedTuple):
+    """What was read from a rendering."""
+
     links: list[Link]
     text: str
-    gained: bool
+    content: rendered_text.Shown  # what is compared with the last rendering
+    views: list[View]
+    gained: bool  # it shows what the served page does not
 
 
 def has_scripts(served: Document) -> bool:
+    """Whether the page has any, or a frame that may."""
     return bool(_SCRIPT.search(served.content.replace(b"\0", b"")))  # UTF-16 has those between its letters
 
 
-def findings_of(served: Document, result: Rendered, pictures: set[str]) -> Findings:
-    views = [Document(urls.normalize(url) or served.url, _HTML, html.encode()) for url, html in result.views]
+def findings_of(served: Document, result: Rendered, pictures: set[str], data: str, rules: Rules) -> Findings:
+    """`pictures` are the URLs from which the browser got one, and `data` is what the page's scripts fetched."""
+    views = [_document(urls.normalize(url) or served.url, html) for url, html in result.views]
+    others = _document(served.url, "".join(map(_markup, result.anchors.values())))
     text = text_of(views)
-    words = _words(text)
-    links = [link for view in views for link in references(view, False).links if link.kind != Kind.REFRESH]
+    words = title_and_words(text)[1]
+    links = [link for view in (*views, others) for link in references(view, False).links if link.kind != Kind.REFRESH]
     # A page that only sends its reader on is as good as a redirect.
-    kind = Kind.REFRESH if len(words) < _STUB_WORDS and len(result.leads_to) == 1 else Kind.LINK
+    kind = Kind.REFRESH if len(result.leads_to) == 1 and len(words_in(words)) < _STUB_WORDS else Kind.LINK
     links += [Link(kind, url) for url in map(urls.normalize, result.leads_to) if url and url != served.url]
-    before = Shown(_words(text_of([served])), references(served, False).links)
-    return Findings(links, text, gains(served.url, before, Shown(words, links), pictures))
+    before = Shown(title_and_words(text_of([served]))[1], references(served, False).links)
+    gained = gains(served.url, before, Shown(words, links), pictures, data)
+    return Findings(links, text, rendered_text.shown_content(views, rules, text), result.views, gained)
 
 
-def _words(text: str) -> list[str]:
-    return _WORD.findall(title_and_words(text)[1])
+def _document(url: str, html: str) -> Document:
+    return Document(url, _HTML, html.encode(errors="replace"))
+
+
+def _markup(anchor: Anchor) -> str:
+    """So that it is judged as any other link is, such as one that logs out."""
+    return '<a href="{}" rel="{}">{}</a>'.format(*(escape(str(part)) for part in anchor))

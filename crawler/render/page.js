@@ -1,4 +1,5 @@
-// Runs beside the page in a world of its own, so that the page's scripts can neither see nor replace these functions.
+// Waits on, scrolls and clicks a page. With snapshot.js it runs beside the page in a world of its own, so that the
+// page's scripts can neither see nor replace these functions.
 
 function* elements(root = document) {
   for (const element of root.querySelectorAll("*")) {
@@ -7,33 +8,63 @@ function* elements(root = document) {
   }
 }
 
-// Enough to tell whether the page is still changing, and whether it shows anything yet.
-function measure() {
-  const all = [...elements()];
-  const blank = (document.body?.innerText.length ?? 0) < 40 && !all.some((element) => element.shadowRoot);
-  return { size: all.length, blank, loading: document.readyState === "loading" };
+// As querySelectorAll, within open shadow trees too.
+function matching(selector) {
+  return [...elements()].filter((element) => element.matches(selector));
 }
+
+// Enough to tell whether the page is still changing.
+function measure() {
+  return { elements: [...elements()].length, characters: document.body?.textContent.length ?? 0 };
+}
+
+// Whether it shows nothing yet, or says that it is loading.
+function isWaiting() {
+  const text = document.body?.innerText ?? "";
+  const blank = text.length < 40 && ![...elements()].some((element) => element.shadowRoot);
+  return blank || document.readyState === "loading" || /^\s*(loading|please wait)[^\n]{0,20}(\.\.\.|…)\s*$/im.test(text);
+}
+
+const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
 // Many apps scroll a pane and not the window. Finding them takes a look at every element, so it is done once a pass.
 let panes = [];
 
+// Returns whether there is reason to scroll.
 function findPanes() {
+  const watched = !dispatchEvent(new Event("crawler-scrolls", { cancelable: true }));
+  if (!watched && !matching("[loading=lazy], iframe").length) return false;
+  unpin();
   const scrolls = (element) =>
-    element.clientHeight > innerHeight / 4 &&
+    element.clientHeight > innerHeight / 8 &&
     element.scrollHeight > element.clientHeight &&
-    /auto|scroll/.test(getComputedStyle(element).overflowY);
+    (element === document.body || /auto|scroll/.test(getComputedStyle(element).overflowY));
   panes = [document.scrollingElement ?? document.documentElement, ...[...elements()].filter(scrolls)];
+  return true;
+}
+
+// A notice that wants an answer may hold the page behind it in place.
+function unpin() {
+  for (const element of [document.documentElement, document.body]) {
+    const overflows = [...(element?.children ?? [])].some((child) => child.getBoundingClientRect().bottom > innerHeight + 1);
+    if (overflows && getComputedStyle(element).position === "fixed") {
+      element.style.setProperty("position", "static", "important");
+    }
+  }
 }
 
 // Goes down by one screen, and says whether anything moved. A pane comes first while its end can be seen.
 async function scrollOn() {
+  keepRows(false);
   const inSight = panes.slice(1).filter((pane) => pane.getBoundingClientRect().bottom <= innerHeight);
   for (const pane of [...inSight, ...panes]) {
     const before = pane.scrollTop;
     pane.scrollBy({ top: 0.9 * Math.min(pane.clientHeight, innerHeight), behavior: "instant" });
     if (pane.scrollTop <= before) continue;
-    // What loads on sight needs a frame to be seen in.
+    // What loads on sight needs a frame to be seen in, and a list may put off drawing its rows until scrolling rests.
     await new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
+    const mayRedraw = lists.size > 0 || before < innerHeight;
+    for (let waited = 0; mayRedraw && !hasChanged && waited < (lists.size ? 300 : 100); waited += 20) await pause(20);
     return true;
   }
   return false;
@@ -42,35 +73,56 @@ async function scrollOn() {
 // The links to other views of this same document, as apps with a hash router write them.
 function routes() {
   const here = location.href.split("#")[0];
-  const links = [...elements()].filter((element) => element instanceof HTMLAnchorElement);
-  return links.filter((link) => link.href === here + link.hash && /^#!?\//.test(link.hash)).map((link) => link.hash);
+  return [...linksSeen.keys()].filter((link) => link.startsWith(here + "#/") || link.startsWith(here + "#!/"));
 }
 
-function openRoute(hash) {
+function openRoute(url) {
   for (const pane of panes) pane.scrollTo({ top: 0, behavior: "instant" });
-  location.hash = hash;
+  forgetView();
+  clicked = new Map();
+  location.hash = new URL(url).hash;
 }
 
-function isTrackingPixel(node) {
-  if (!(node instanceof HTMLImageElement) || !node.currentSrc.startsWith("http")) return false;
-  const declared = ["width", "height"].every((side) => /^[012](px)?$/.test(node.style[side] || node.getAttribute(side)));
-  return declared || (node.naturalWidth === 1 && node.naturalHeight === 1);
+// For each element that was clicked, whether that brought more the last time.
+let clicked = new Map();
+let lastClicked = null;
+
+function submits(element) {
+  const control = element.closest("label")?.control ?? element.closest("button, input");
+  return Boolean(control?.form) && ["submit", "image"].includes(control.type);
 }
 
-// The page as its reader has it: shadow trees stand in their hosts, and scripts and their stand-ins are gone.
-function snapshot(limit) {
-  const inert = document.implementation.createHTMLDocument();
-  const copy = (node) => {
-    const made = inert.importNode(node, false);
-    // The copy is read as UTF-8, which the page's own queries may not be. A blob's address is new each time.
-    if (node instanceof HTMLAnchorElement && /[^ -~]/.test(node.getAttribute("href"))) made.href = node.href;
-    if (node.src?.startsWith?.("blob:")) made.src = "about:blank";
-    const assigned = node instanceof HTMLSlotElement ? node.assignedNodes() : [];
-    for (const child of assigned.length ? assigned : (node.shadowRoot ?? node).childNodes) {
-      if (!["script", "noscript"].includes(child.localName) && !isTrackingPixel(child)) made.append(copy(child));
-    }
-    return made;
-  };
-  const html = "<!doctype html>" + copy(document.documentElement).outerHTML;
-  return { url: location.href, html: html.slice(0, limit).toWellFormed() };
+// A form is never submitted, not even by the page's own handler for that.
+function stopSubmit(event) {
+  event.preventDefault();
+  event.stopImmediatePropagation();
+}
+
+// Clicks one element, a new one before any that has brought more. Says whether there was one.
+function clickNext(selector) {
+  const usable = (element) =>
+    element.checkVisibility({ visibilityProperty: true }) &&
+    !element.matches(":disabled, [aria-disabled=true], [aria-expanded=true], details[open] > summary") &&
+    !submits(element);
+  const found = matching(selector).filter(usable);
+  lastClicked = found.find((element) => !clicked.has(element)) ?? found.find((element) => clicked.get(element));
+  if (!lastClicked) return false;
+  addEventListener("submit", stopSubmit, true);
+  keepRows(false);
+  bringsMore();
+  clicked.set(lastClicked, false);
+  lastClicked.dispatchEvent(new MouseEvent("click", { bubbles: true, cancelable: true, composed: true, view: window }));
+  return true;
+}
+
+// Whether the page has words, links or pictures that it never had before. A button's own label does not count.
+function bringsMore() {
+  const before = partsSeen.size;
+  for (const element of elements(document.body ?? document)) {
+    if (lastClicked?.contains(element) || element.matches("script, style")) continue;
+    partsSeen.add(element.getAttribute("href") ?? element.getAttribute("src"));
+    for (const node of element.childNodes) if (node instanceof Text) partsSeen.add(node.data.trim());
+  }
+  if (partsSeen.size > before) clicked.set(lastClicked, true);
+  return partsSeen.size > before;
 }

@@ -4,20 +4,20 @@ import asyncio
 import re
 import time
 from base64 import b64decode, b64encode
-from collections import Counter
 from typing import Any
 
 from crawler.render.messages import Answer, Rendered, Reply, Request
+from crawler.render.polls import Polls
 
 _NEVER = {"Ping", "CSPViolationReport", "Prefetch", "EventSource", "WebSocket"}
 _MAX_BODY = 2**20
-_MAX_NOTED = 20
-_MAX_POLLS = 5
-_POLL_GAP = 0.1  # requests that are closer together than this are a batch
-# These describe the bytes on the wire, or would have the browser save a file or contact someone.
+_MAX_NOTED = 200
+_POLL_PAUSE = 0.1  # seconds, so that a page that asks again at once does not spin
+# These describe the bytes on the wire, or would have the browser save a file, load the page again or contact someone.
 _WITHHELD = {
     b"content-encoding", b"content-length", b"transfer-encoding", b"content-disposition", b"alt-svc", b"report-to",
     b"reporting-endpoints", b"nel", b"speculation-rules", b"www-authenticate", b"proxy-authenticate",
+    b"accept-ch", b"critical-ch", b"x-crawler-transfer-encoding",
 }  # fmt: skip
 _FIELD_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
 # No form is submitted and no WebSocket opened, by the page or by the frames and workers that it makes.
@@ -29,16 +29,21 @@ REFUSAL: Command = ("Fetch.failRequest", {"errorReason": "Aborted"})
 
 
 class Traffic:
+    """Decides on each request of one page, and keeps the clock of the view that is being finished."""
+
     def __init__(self, answer: Answer, main_frame: str, allowed: int, result: Rendered) -> None:
-        self._answer, self._main_frame, self._allowed, self._result = answer, main_frame, allowed, result
-        self._opened = False
-        self._waiting = 0
-        self._spent, self._idle_since = 0.0, time.monotonic()
-        self._polls: Counter[str] = Counter()
-        self._last_asked: dict[str, float] = {}
+        self._answer = answer
+        self._main_frame = main_frame
+        self._allowed = allowed
+        self._result = result
+        self._expects_page = False
+        self._waiting: list[Request] = []
+        self._asked = 0
+        self._spent = 0.0
+        self._idle_since = time.monotonic()
+        self._polls = Polls()
         # Pictures take turns, so that a script or its data never waits behind a whole gallery.
         self._pictures = asyncio.Semaphore(4)
-        self.exhausted = False
 
     @property
     def idle(self) -> float:
@@ -47,57 +52,71 @@ class Traffic:
 
     @property
     def spent(self) -> float:
-        """Seconds in which no request waited."""
+        """Seconds of this view in which no request waited."""
         return self._spent + self.idle
 
+    @property
+    def exhausted(self) -> bool:
+        """Whether this view has made more requests than it may."""
+        return self._asked > self._allowed
+
+    @property
+    def awaits_data(self) -> bool:
+        return any(request.is_for_data for request in self._waiting)
+
+    def begin_view(self) -> None:
+        """Give a `#/` route its own time and requests."""
+        self._asked = 0
+        self._spent = 0.0
+        self._idle_since = time.monotonic()
+        self.page_changed()
+
+    def expect_page(self) -> None:
+        """Let the tab load one document."""
+        self._expects_page = True
+
     def page_changed(self) -> None:
-        self._polls.clear()
+        self._polls.forget()
 
     async def decide(self, paused: dict[str, Any]) -> Command:
         """What to tell the browser about a request that it has paused."""
         request = _request(paused)
-        if request is None or self._leaves_the_page(request, paused["frameId"]) or _is_unwanted(request):
+        if request is None:
+            self._result.fault = self._result.fault or "it sends a request whose body is a stream, or over 1 MiB"
+            return REFUSAL
+        if self._leaves_the_page(request, paused["frameId"]) or _is_unwanted(request):
             return REFUSAL
         if request.method == "OPTIONS" and "access-control-request-method" in request.fields:
             return _fulfilment(_preflight(request))
-        reply = None if self._is_poll(request) or not self._count() else await self._ask(request)
-        if reply is None:
-            if len(self._result.refused) < _MAX_NOTED:
-                self._result.refused.append(request.url)
-            return REFUSAL
-        return _fulfilment(reply)
+        if poll := self._polls.known(request):
+            await asyncio.sleep(_POLL_PAUSE)
+            reply = poll.reply
+        else:
+            self._asked += 1
+            reply = None if self.exhausted else await self._ask(request)
+            self._polls.note(request, reply)
+        return _fulfilment(reply) if reply else REFUSAL
 
     def _leaves_the_page(self, request: Request, frame: str) -> bool:
         if request.resource != "Document" or frame != self._main_frame:
             return False
-        was_open, self._opened = self._opened, True
-        if was_open and request.method == "GET" and len(self._result.leads_to) < _MAX_NOTED:
+        if self._expects_page:
+            self._expects_page = False
+            return False
+        if request.method == "GET" and len(self._result.leads_to) < _MAX_NOTED:
             self._result.leads_to.append(request.url)
-        return was_open
-
-    def _is_poll(self, request: Request) -> bool:
-        """A page that asks one address again and again, and shows nothing new for it, would never be quiet."""
-        address, now = request.url.partition("?")[0], time.monotonic()
-        if now - self._last_asked.get(address, 0) > _POLL_GAP and not self.exhausted:
-            self._last_asked[address] = now
-            self._polls[address] += 1
-        return self._polls[address] > _MAX_POLLS
-
-    def _count(self) -> bool:
-        self._allowed -= 1
-        self.exhausted = self._allowed < 0
-        return not self.exhausted
+        return True
 
     async def _ask(self, request: Request) -> Reply | None:
         self._spent += self.idle
-        self._waiting += 1
+        self._waiting.append(request)
         try:
             if request.resource not in ("Image", "Media", "Font"):
                 return await self._answer(request)
             async with self._pictures:
                 return await self._answer(request)
         finally:
-            self._waiting -= 1
+            self._waiting.remove(request)
             self._idle_since = time.monotonic()
 
 

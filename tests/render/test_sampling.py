@@ -1,11 +1,12 @@
 import pytest
 
 from crawler.parse.content.rendered_text import title_and_words
+from crawler.parse.content.rules import Rules
 from crawler.parse.html.page import Document
 from crawler.parse.http.head import parse_head
-from crawler.parse.link import Kind, Link
+from crawler.parse.link import Hint, Kind, Link
 from crawler.render.findings import findings_of
-from crawler.render.messages import Rendered, View
+from crawler.render.messages import Anchor, Rendered, View
 from crawler.render.sampling import RenderJob, Samples
 
 URL = "https://www.example.org/post"
@@ -14,9 +15,9 @@ ARTICLE = "<title>Marsh</title>" + "<p>A page that needs no script to be read.</
 COMMENT = "Last spring we counted seven herons along this very path, and two bitterns were booming among reeds nearby."
 
 
-def found(added, served=ARTICLE, pictures=(), leads_to=()):
-    result = Rendered([View(URL, served + added)], list(leads_to))
-    return findings_of(Document(URL, HEAD, served.encode()), result, set(pictures))
+def found(added, served=ARTICLE, pictures=(), leads_to=(), data="", anchors=()):
+    result = Rendered([View(URL, served + added)], {each.url: each for each in anchors}, list(leads_to))
+    return findings_of(Document(URL, HEAD, served.encode()), result, set(pictures), data, Rules())
 
 
 @pytest.mark.parametrize(
@@ -33,11 +34,33 @@ def found(added, served=ARTICLE, pictures=(), leads_to=()):
         ('<img src="https://counter.test/hits.png">', ["https://counter.test/hits.png"], False),
         ("".join(f'<img src="//cdn.test/{n}">' for n in "abc"), [f"https://cdn.test/{n}" for n in "abc"], True),
         ('<a href="/older">Older</a>', [], True),
+        ('<link rel="prefetch" href="/assets/next-page.js">', [], True),
         ('<a href="#top">Top</a><a href="https://social.test/share">Share</a>', [], False),
     ],
 )
 def test_what_is_a_gain(added, pictures, gained):
     assert found(added, pictures=pictures).gained == gained
+
+
+@pytest.mark.parametrize(
+    ("added", "data", "gained"),
+    [
+        ("<li>Ann Archer<li>Ben Binder", '["Ann Archer", "Ben Binder"]', True),
+        ("<li>Ann Archer<li>Ben Binder", "", False),
+        ("<li>4.20<li>5.10<li>7.35", "[4.20, 5.10, 7.35]", True),
+        ("<p>This page has had 1234 views so far.</p>", '{"views": 1234}', False),
+    ],
+)
+def test_a_short_list_is_a_gain_if_a_script_fetched_it(added, data, gained):
+    assert found(added, data=data).gained == gained
+
+
+def test_a_frames_links_are_judged_as_the_pages_are():
+    anchors = [Anchor(f'{URL}/a?b="', "", "Agenda"), Anchor(f"{URL}/leave", "", "Log out")]
+    assert found("", served="<p>Frame</p>", anchors=anchors).links == [
+        Link(Kind.LINK, f"{URL}/a?b=%22"),
+        Link(Kind.LINK, f"{URL}/leave", None, Hint.LOGOUT),
+    ]
 
 
 def test_a_page_that_only_sends_its_reader_on_is_a_redirect():

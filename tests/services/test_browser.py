@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import select
 import signal
 import socket
@@ -14,9 +15,11 @@ import pytest
 from support.crawl import ROOT, wait_for
 from support.processes import alive, descendants, running
 
-from crawler.render import browser
-from crawler.render.browser import Tabs, find_chromium
-from crawler.render.messages import Limits, Reply
+from crawler.render import browser, chromium
+from crawler.render.browser import Tabs
+from crawler.render.chromium import find_chromium
+from crawler.render.memory import MIB, Room
+from crawler.render.messages import Plan, Reply
 
 HOME, OTHER = "https://site.test", "https://other.test"
 WORDS = "<p>Enough words for a page not to be taken for blank.</p>"
@@ -51,13 +54,18 @@ def runner():
 
 
 @pytest.fixture(scope="module")
-def render(runner):
-    tabs = Tabs(find_chromium(""), True, 1)
+def tabs(runner):
+    tabs = Tabs(find_chromium(""), True, Room(2, 300 * MIB))
     with pytest.MonkeyPatch.context() as patch:
         # Otherwise WebRTC would keep away from the listener by itself, and prove nothing.
-        patch.setattr(browser, "_FLAGS", (*browser._FLAGS, "--allow-loopback-in-peer-connection"))
-        yield lambda site, home=HOME, **limits: runner.run(tabs.render(f"{home}/", site, Limits(**limits)))
+        patch.setattr(chromium, "_FLAGS", (*chromium._FLAGS, "--allow-loopback-in-peer-connection"))
+        yield tabs
     runner.run(tabs.close())
+
+
+@pytest.fixture
+def render(runner, tabs):
+    return lambda site, home=HOME, **plan: runner.run(tabs.render(f"{home}/", site, Plan(**plan)))
 
 
 def test_every_frame_worker_and_redirect_comes_through_the_function(render):
@@ -87,14 +95,14 @@ def test_every_frame_worker_and_redirect_comes_through_the_function(render):
     }
     [post] = [request for request in site.requests if request.method != "GET"]
     assert (post.method, post.body, post.fields["x-key"]) == ("POST", b"\0\xff", "k")
-    assert (result.fault, result.refused) == (None, [f"{HOME}/refused"])
+    assert result.fault is None
     [(_, html)] = result.views
     assert "built \ufffd" in html and "<b>shadow <slot>slotted</slot></b>" in html
     assert "Turn scripts on" not in html and "pixel.svg" not in html
 
 
 def test_nothing_reaches_the_network_even_with_the_first_guards_off(render, monkeypatch):
-    monkeypatch.setattr(browser, "_WITHOUT_PEERS", "")
+    monkeypatch.setattr(browser, "_PRELUDE", "")
     monkeypatch.setattr("crawler.render.traffic._POLICY", (b"content-security-policy", b"form-action 'none'"))
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
         udp.bind(tcp.getsockname())
@@ -165,32 +173,124 @@ def test_slow_answers_cost_the_page_no_time_and_polling_does_not_keep_it(render)
 def test_requests_are_bounded_and_the_page_is_read_as_it_stands(render):
     site = Site({"/": WORDS + "<script>(async () => { for (let n = 0; ; n++) await fetch('/' + n); })()</script>"})
     result = render(site, requests=20)
-    assert (len(site.requests), result.fault, len(result.views)) == (20, "it made more than 20 requests", 1)
+    assert (len(site.requests), len(result.views)) == (20, 1)
+    assert result.fault.startswith("it made more than 20 requests")
 
 
-def test_a_spinning_page_or_a_dead_browser_costs_one_rendering(render):
-    async def kill():
+def test_a_page_that_spins_or_is_greedy_costs_no_other(runner, tabs, monkeypatch):
+    monkeypatch.setattr(browser, "_SECONDS_TO_READ", 2)
+    greedy = "<script>const kept = []; for (let n = 0; n < 40; n++) kept.push(new Uint8Array(2 ** 24).fill(1))</script>"
+
+    async def all_three():
+        over = asyncio.Event()
+
+        async def late():
+            await over.wait()
+            return 'document.write("late")'
+
+        patient = Site({"/": f'{WORDS}<script src="/late.js"></script>', "/late.js": late})
+        beside = asyncio.create_task(tabs.render(f"{HOME}/", patient, Plan()))
+        fed = await tabs.render(f"{HOME}/", Site({"/": greedy}), Plan())
+        spun = await tabs.render(f"{HOME}/", Site({"/": "<script>for (;;);</script>"}), Plan(seconds=0.1))
+        over.set()
+        return fed, spun, await beside, patient
+
+    fed, spun, beside, patient = runner.run(all_three())
+    assert (fed.views, fed.fault) == ([], "it took more than a tab's 300 MiB (the container's memory limit, WORKERS)")
+    assert (spun.views, spun.fault) == ([], "its scripts did not let go within 0.1 s (RENDER_TIMEOUT)")
+    assert (beside.fault, len(patient.requests)) == (None, 2) and "late" in beside.views[0].html
+
+
+def test_a_new_browser_renders_the_page_that_a_dead_one_had(render):
+    async def kill_once():
+        del site.pages["/kill"]
         for pid in running("--remote-debugging-pipe", under=os.getpid()):
             with suppress(ProcessLookupError):  # a part of the browser may end with the one killed before it
                 os.kill(pid, signal.SIGKILL)
         await asyncio.Event().wait()
 
-    spun = render(Site({"/": "<script>for (;;);</script>"}), seconds=1)
-    assert (spun.views, spun.fault) == ([], "its scripts did not let go within 1 s")
-    killed = render(Site({"/": "<img src=/kill>", "/kill": kill}))
-    assert (killed.views, killed.fault) == ([], "the browser died")
-    assert WORDS in render(Site({"/": WORDS})).views[0].html
+    site = Site({"/": f"{WORDS}<img src=/kill>", "/kill": kill_once})
+    result = render(site)
+    assert (result.fault, len(site.requests)) == (None, 4) and WORDS in result.views[0].html
+
+
+@pytest.mark.parametrize("recycles", [False, True])
+def test_a_list_that_keeps_only_its_visible_rows_is_read_whole(render, recycles):
+    site = Site({
+        "/": f"""{WORDS}<div id=pane style="height:400px;overflow:auto">
+            <ul id=list style="position:relative;height:3000px"></ul></div><script>
+            const draw = () => {{
+                const first = Math.min(Math.floor(pane.scrollTop / 50), 50);
+                if (!{int(recycles)} || !list.children.length) list.innerHTML = "<li><a>.</a></li>".repeat(10);
+                [...list.children].forEach((row, n) => {{
+                    row.style = `position:absolute;top:${{(first + n) * 50}}px`;
+                    row.firstChild.href = `/row/${{first + n}}`;
+                    row.firstChild.firstChild.data = `Row ${{first + n}}`;
+                }});
+            }};
+            pane.onscroll = () => setTimeout(draw, 30); draw();</script>"""
+    })  # fmt: skip
+    [(_, html)] = render(site).views
+    assert re.findall(r'href="/row/(\d+)">Row \1<', html) == [str(n) for n in range(60)]
+
+
+def test_each_route_has_its_own_limits_and_a_seed_may_name_one(render):
+    links = "".join(f'<a href="#/item?id={n}">{n}</a>' for n in range(5))
+    site = Site({
+        "/": f"""{WORDS}{links}<main></main><script>if (location.hash) fetch("/start-" + location.hash.slice(2));
+            onhashchange = () => fetch(location.hash.slice(1))</script>"""
+    })  # fmt: skip
+    result = render(site, seconds=2.5, requests=3, route_depth=1, routes=["#/named"])
+    assert result.fault is None
+    assert site.asked == {"/", "/start-named", *(f"/item?id={n}" for n in range(5))}
+
+
+def test_it_clicks_what_is_named_while_that_brings_more_and_submits_no_form(render):
+    site = Site({
+        "/": f"""{WORDS}<ul id=list></ul><button class=go id=more>More</button>
+            <button onclick="fetch('/other')">No</button>
+            <form onsubmit="fetch('/sent')"><button class=go onclick="fetch('/pressed')">Send</button></form>
+            <b class=go onclick="document.forms[0].requestSubmit()">Send</b><script>let page = 0;
+            more.onclick = async () => list.innerHTML += await (await fetch(`/page${{++page}}`)).text()</script>""",
+        "/page1": "<li>first", "/page2": "<li>second",
+    })  # fmt: skip
+    result = render(site, click=".go")
+    assert (result.fault, site.asked) == (None, {"/", "/page1", "/page2", "/page3"})
+    assert "<li>first</li><li>second</li>" in result.views[0].html
+
+
+def test_it_waits_for_a_selector_and_says_if_that_never_matches(render):
+    site = Site({"/": f"""{WORDS}<script>setTimeout(() => document.body.innerHTML += "<p id=late>", 1500)</script>"""})
+    assert 'id="late"' in render(site, wait_for="#late").views[0].html
+    assert "RENDER_WAIT_FOR" in render(site, wait_for="#never", seconds=1).fault
+
+
+def test_a_consent_notice_is_left_out_and_does_not_hold_the_page(render):
+    site = Site({
+        "/": f"""<body style="position:fixed;top:0">{WORDS}
+            <div class="cookie-recipes">Bake a cookie <button>Print</button></div>
+            <div style="position:fixed;bottom:0">We store cookies. <button>Accept</button></div>
+            <iframe src="{OTHER}/frame"></iframe><div style="height:4000px"></div><p id=end>.</p>
+            <script>new IntersectionObserver(([it]) => it.isIntersecting && fetch("/end")).observe(end)</script>""",
+        f"{OTHER}/frame": '<a href="agenda" rel=next>Agenda</a>',
+    })  # fmt: skip
+    result = render(site)
+    assert "/end" in site.asked
+    assert "Bake a cookie" in result.views[0].html and "We store" not in result.views[0].html
+    assert list(result.anchors.values()) == [(f"{OTHER}/agenda", "next", "Agenda")]
 
 
 def test_no_browser_outlives_a_killed_crawl():
     script = """if True:
         import asyncio
-        from crawler.render.browser import Tabs, find_chromium
-        from crawler.render.messages import Limits, Reply
+        from crawler.render.browser import Tabs
+        from crawler.render.chromium import find_chromium
+        from crawler.render.memory import Room
+        from crawler.render.messages import Plan, Reply
         async def answer(request):
             print(flush=True)
             return Reply(200, [(b"content-type", b"text/html")], b"<script>for (;;);</script>")
-        asyncio.run(Tabs(find_chromium(""), True).render("http://site.test/", answer, Limits()))"""
+        asyncio.run(Tabs(find_chromium(""), True, Room()).render("http://site.test/", answer, Plan()))"""
     with tempfile.TemporaryDirectory() as scratch:  # with a short path, as Chromium puts a socket in it
         options = {"cwd": ROOT, "env": os.environ | {"TMPDIR": scratch}, "stdout": subprocess.PIPE}
         with subprocess.Popen([sys.executable, "-c", script], **options) as crawl:

@@ -125,7 +125,7 @@ def namespace(kubeconfig):
     return Namespace(kubeconfig)
 
 
-@pytest.mark.parametrize("variant", ["base", "sharded"])
+@pytest.mark.parametrize("variant", ["base", "browser", "sharded"])
 def test_the_manifests_are_accepted_and_their_times_fit(namespace, variant):
     namespace.apply(DEPLOY / "kubernetes" / variant)
     cron = namespace.get("cronjob/crawler")["spec"]
@@ -140,7 +140,7 @@ def test_the_manifests_are_accepted_and_their_times_fit(namespace, variant):
     assert job["podReplacementPolicy"] == "Failed"
     assert container["securityContext"]["readOnlyRootFilesystem"]
     assert f"USER {pod['securityContext']['runAsUser']}:" in (ROOT / "Dockerfile").read_text()
-    assert len(namespace.get("pvc")["items"]) == (variant == "base")
+    assert len(namespace.get("pvc")["items"]) == (variant != "sharded")
 
 
 def test_a_long_seed_list_is_applied(namespace, tmp_path):

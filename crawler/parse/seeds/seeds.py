@@ -47,6 +47,7 @@ class Seed:
     depth: int | None = None
     scope: str | None = None
     interval: int | None = None
+    route: str | None = None  # a fragment such as `#/guide`, which names a view of an app
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,7 +71,7 @@ def parse_seeds(text: Iterable[str], named_csv: bool = False) -> Iterator[Seed |
     layout = sniff([entry for entry in sample if len(entry[1]) <= MAX_LINE], named_csv)
     for heading in layout.unread:
         yield _unread(layout.header_line, "column", heading)
-    lone_url = re.compile(rf"https?://[\w.:-]++(?:/[^\s\"\ufffd\xc3{layout.delimiter}]*+)?(?<=[!-~])")
+    lone_url = re.compile(rf"https?://[\w.:-]++(?:/[^\s#\"\ufffd\xc3{layout.delimiter}]*+)?(?<=[!-~])")
     lines = chain((entry for entry in sample if entry[0] > layout.header_line), lines)
     started, warned = False, set[str]()
     while entry := next(lines, None):
@@ -170,6 +171,9 @@ def _parse_url(number: int, text: str) -> Seed:
     if url is None or re.search(r"[,;\"'()]|\.\.", urls.origin_of(url)):
         raise _Unusable("the host name or port is not valid", text)
     seed = Seed(number, url, bare)
+    if "#/" in text or "#!" in text:
+        fragment = ada_url.URL(full).hash
+        seed.route = fragment if fragment.startswith(("#/", "#!")) else None
     if "@" in text:
         parts = ada_url.URL(full)
         if parts.username or parts.password:
