@@ -55,6 +55,9 @@ NETWORK_OUTAGE_WAIT = 120.0  # seconds that an outage of our own resolver, netwo
 
 # Pages that scripts build
 RENDER = "off"  # always runs each HTML page in Chromium too, and auto only those that need it
+RENDER_TIMEOUT = 30  # seconds for a page, and again for each of its #/ routes
+RENDER_WAIT_FOR = ""  # a CSS selector; the page is not finished until it matches
+RENDER_CLICK = ""  # a CSS selector; what it matches is clicked, again for as long as that brings more
 RENDER_BROWSER = ""  # Chromium's path, if it is not on PATH
 RENDER_SANDBOX = True  # False runs Chromium without its sandbox, as it always is for root
 

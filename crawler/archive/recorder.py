@@ -106,12 +106,14 @@ class Recorder:
         self._write(entry)
         return entry
 
-    def record_rendering(self, row: Row, text: str) -> None:
+    def record_rendering(self, row: Row, text: str, views: Sequence[tuple[str, str]]) -> None:
         """Keep the words that a browser showed for the URL's latest capture.
 
         They are dated as that capture: pywb would replay a later record in the page's place.
         """
-        conversion = Conversion(row.url, row.last.fetched_at or 0, row.last.capture or b"", text, row.key, self._run)
+        conversion = Conversion(
+            row.url, row.last.fetched_at or 0, row.last.capture or b"", text, row.key, self._run, views
+        )
         row.page.rendering = conversion.id
         self._store.put(row)
         self._write(conversion)
@@ -175,6 +177,8 @@ def _page(before: Page, best: Capture, entry: Entry | None) -> Page:
     if entry.digest != before.digest:
         page = Page(digest=entry.digest, size=best.body.size, modified_at=best.started_at)
         page.changed_at, page.rendering, page.rendered = before.changed_at, before.rendering, before.rendered
+        page.unfinished = before.unfinished
+        page.owed_since = before.owed_since
     page.original, page.original_at, page.original_url = entry.revisits or (entry.id, best.started_at, None)
     page.framed = int(bool(best.framed))
     page.etag, page.last_modified = _validator(best, b"etag"), _validator(best, b"last-modified")

@@ -21,7 +21,7 @@ VARYING = (
     *REACH, *SCHEDULE, "recrawl_change", "recrawl_max_failures", "canonical_scan_bytes", "download_delay",
     "autothrottle_enabled", "autothrottle_max_delay", "concurrent_requests_per_domain", "max_host_wait", "retry_times",
     "retry_backoff", "download_maxsize", "download_timeout", "contact", "default_request_headers", "referer_enabled",
-    "cookies_keep", "render", "recrawl_rule",
+    "cookies_keep", "render", "render_timeout", "render_wait_for", "render_click", "recrawl_rule",
 )  # fmt: skip
 
 

@@ -190,8 +190,9 @@ class ChangeDetector:
         if page.digest == before.digest or before.digest is None:
             return Verdict()
         verdict = (compared and compared.verdict) or Verdict("changed")
-        awaits_browser = page.rendered is not None and self._config.at(recorded.row.url).render != "off"
-        if verdict.change == "changed":  # What a browser showed is out of date.
+        awaits_browser = bool(page.rendered or page.unfinished) and self._config.at(recorded.row.url).render != "off"
+        # What a browser showed is out of date. A shell has nothing else, so there it stands until the next is finished.
+        if verdict.change == "changed" and not (awaits_browser and page.shell):
             page.rendering = None
             page.rendered, page.shown = (page.rendered, page.shown) if awaits_browser else (None, None)
         if awaits_browser and (page.shell or page.unmatched or verdict.change == "minor"):
@@ -215,6 +216,11 @@ class ChangeDetector:
             page.changed_at = at
             self._note(row, "changed", at)
         return changed
+
+    def became_page(self, row: Row) -> None:
+        """A link leads to what this run has fetched as a requisite."""
+        if row.page.original_at == row.page.changed_at == row.last.fetched_at and row.last.fetched_at:
+            self._note(row, "new", row.last.fetched_at)
 
     def _note(self, row: Row, change: str, at: float, difference: int | None = None) -> None:
         """Of a page's frame only edits to its words are listed, and of any other requisite nothing."""

@@ -48,7 +48,8 @@ class Job:
         return origins
 
     def _begin(self, follow_on: bool) -> None:
-        if (begun := self._coordinator.begin(self._epoch, follow_on)) is None:
+        owed = not follow_on and any(stage.prepare(self.archive.db) for stage in self._process.stages)
+        if (begun := self._coordinator.begin(self._epoch, follow_on, owed)) is None:
             return
         row, counters, own = begun
         resumed = bool(row.resumed or counters)
@@ -59,7 +60,8 @@ class Job:
         self._responses_before = counters["responses"]
         left = counters["urls/queued"] - counters["urls/settled"]
         logger.info("%s run %d: %s URLs are due", "resuming" if row.resumed else "starting", row.id, f"{left:,}")
-        self.run.start_stages()
+        for stage in self.run.stages:
+            stage.attach(self.run)
 
     @property
     def has_work(self) -> bool:
@@ -117,6 +119,8 @@ class Job:
             return
         self._polled_at = self._clock.monotonic()
         run.link_follower.take_handovers()
+        for stage in run.stages:
+            stage.poll()
         waits = run.chains.poll()
         state = "busy" if run.busy else "waiting" if waits else "idle"
         changed = state != run.part.state

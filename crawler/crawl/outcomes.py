@@ -9,16 +9,13 @@ from crawler.crawl import life
 from crawler.crawl.changes import ChangeDetector
 from crawler.crawl.life import Event
 from crawler.crawl.reading import Reading, refresh_in
-from crawler.crawl.recrawl import schedule
 from crawler.crawl.recrawl.planner import Planner
 from crawler.crawl.scope import reach
 from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.tasks import RunContext
-from crawler.parse.content.content import text_hash
-from crawler.parse.content.rendered_text import shown_content
 from crawler.parse.link import Kind, Link
 from crawler.store.rows import FELL_BACK, GOOD, DueFor, Row
-from crawler.store.store import RENDERED, Store, linked_urls, pack_links
+from crawler.store.store import Store, linked_urls
 
 logger = logging.getLogger(__name__)
 
@@ -74,22 +71,6 @@ class Outcomes:
         due = event is not None and self._apply(row, event, reason)
         self._link_follower.follow(row, [])
         self._close(row, DueFor.OUTAGE if due else None)
-
-    def rendered(self, row: Row, links: list[Link], text: str) -> bool:
-        """A browser has shown the page. Returns whether its words are not the ones that are kept already."""
-        self._changes.rendered(row, shown_content([], self._config.at(row.url).content_rules, text))
-        before, row.page.rendered = row.page.rendered, text_hash(text)
-        links = [link for link in dict.fromkeys(links) if link.url != row.url and len(link.url) <= reach.MAX_URL_LENGTH]
-        stored = self._store.packed_links(row.key + RENDERED)
-        self._link_follower.unlink(row, linked_urls(stored).difference(link.url for link in links))
-        self._store.put_links(row.key + RENDERED, pack_links(links))
-        differs = before != row.page.rendered
-        if before:
-            self._planner.compared(row, row.page.changed_at == row.last.fetched_at, row.last.fetched_at or 0)
-            schedule.reschedule(row, self._config)
-        self._counters["rendered"] += 1
-        self._store.put(row)
-        return differs
 
     def _apply(self, row: Row, event: Event, reason: str | None) -> bool:
         due = life.apply(row, event, reason, self._config.at(row.url).recrawl_max_failures)

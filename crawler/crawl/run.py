@@ -20,7 +20,6 @@ from crawler.crawl.frontier.due_queuer import DueQueuer
 from crawler.crawl.frontier.frontier import Frontier
 from crawler.crawl.frontier.hosts import Closing, Host
 from crawler.crawl.life import Event
-from crawler.crawl.loader import Loader
 from crawler.crawl.logins import Logins
 from crawler.crawl.outcomes import Outcomes
 from crawler.crawl.politeness.health import Health
@@ -43,10 +42,11 @@ from crawler.fetch.faults import Abandoned, FetchFault, Outage, ProxyRefused, Re
 from crawler.fetch.network import Network
 from crawler.parse import urls
 from crawler.parse.http.statuses import is_worth_retrying
-from crawler.parse.link import Hint, Kind, Link
+from crawler.parse.link import Kind, Link
 from crawler.store.causes import Cause
 from crawler.store.crawling import queue
 from crawler.store.crawling.due import Due
+from crawler.store.database import Database
 from crawler.store.rows import DueFor, LivePart, Row, Status
 
 _OUTAGE_PAUSE = 3.0
@@ -55,12 +55,20 @@ _OUTAGE_PAUSE = 3.0
 class Stage(Protocol):
     """Further work on pages that are archived, such as running them in a browser."""
 
+    def prepare(self, db: Database) -> bool:
+        """Returns whether it has work left from earlier runs, which is reason for a run though no URL is due."""
+
     def attach(self, run: "Run") -> None: ...
 
     @property
     def busy(self) -> bool: ...
 
     def settled(self, row: Row, capture: Capture | None) -> None: ...
+
+    def answered(self, task: Task, capture: Capture | None) -> None:
+        """A task has its answer, or has ended without one."""
+
+    def poll(self) -> None: ...
 
     def abandon(self) -> None: ...
 
@@ -87,6 +95,7 @@ class Run:
     def __init__(self, process: Process, context: RunContext, part: LivePart, due: Due) -> None:
         config, archive, network, wake = process.config, process.archive, process.network, process.wake
         store, originals, counters = archive.store, archive.originals, part.counters
+        self.process = process
         self.context = context
         self.part = part
         self.counters = counters
@@ -95,7 +104,6 @@ class Run:
         self.stages = process.stages
         self.in_flight: set[Task] = set()
         self._config = config
-        self._on_ready = wake
         self._arriving: dict[int, Task] = {}  # by their capture's serial number
 
         self.recorder = archive.begin_run(part)
@@ -119,10 +127,9 @@ class Run:
         spent = queue.discovered_by_site(store.db, context.run) if context.resumed else {}
         self._screening = Screening(config, self._machinery, self._repeats, self._visitor.has_session, spent)
         self._outcomes = Outcomes(config, store, context, counters, self.link_follower, self.changes, self.planner)
-        self._duplicates = Duplicates(
+        self.duplicates = Duplicates(
             config, store, context, counters, originals, self.link_follower, self.frontier.add, families
         )
-        self._loader = Loader(store, context, originals, self.link_follower, self.frontier)
         self.chains = Chains(
             config, store, context, counters, self.frontier, self.link_follower, self.recorder, self._settle_with
         )
@@ -190,7 +197,7 @@ class Run:
                 self.settle(task)
             else:
                 self._block(task, refusal.cause, refusal.reason)
-        elif not (is_exempt(task) or task.chain) and (reason := self._duplicates.skips(task.row)):
+        elif not (is_exempt(task) or task.chain) and (reason := self.duplicates.skips(task.row)):
             self.settle(task, Event.COPIES, reason)
         else:
             self._screening.passed(task)
@@ -326,7 +333,8 @@ class Run:
             self._retry(task, task.retry_in)
             return
         self._robots.answered(task, capture)  # not sooner, or a crash could leave rules without their record
-        self._loader.answered(task, capture)
+        for stage in self.stages:
+            stage.answered(task, capture)
         if task.extra and task.chain:
             self.chains.fetched_again(task, capture)
         if task.follows:
@@ -362,7 +370,7 @@ class Run:
         was_duplicate = row.status == Status.DUPLICATE
         changed = self._outcomes.recorded(recorded, reading, task.note)
         self.frontier.drop(task)
-        self._duplicates.settled(row, was_duplicate, changed)
+        self.duplicates.settled(row, was_duplicate, changed)
         for stage in self.stages if (best.whole or best.confirms) and not row.page.lost else ():
             stage.settled(row, best)
         return True
@@ -396,12 +404,13 @@ class Run:
     ) -> None:
         """End it with the best capture that is held for it or, if there is none, with the event."""
         row = task.row
+        task.event = event or Event.FAILED
         if task.extra:
             task.note = reason
         elif not self._record(task, None):
             self._outcomes.unanswered(row, event, reason, host_silent)
             self.frontier.drop(task)
-            self._duplicates.settled(row, False, False)
+            self.duplicates.settled(row, False, False)
         self._end(task)
 
     def _settle_with(self, task: Task, capture: Capture | None) -> None:
@@ -424,7 +433,8 @@ class Run:
     def _end(self, task: Task) -> None:
         self.frontier.drop(task)
         task.capture = task.reading = None
-        self._loader.answered(task, None)
+        for stage in self.stages:
+            stage.answered(task, None)
         self.chains.ended(task)
 
     def wind_up(self) -> None:
@@ -445,40 +455,6 @@ class Run:
                 schedule.due_now(row, DueFor.UNFINISHED)
                 row.reason = "cut off by the end of the run"
                 self.store.put(row)
-
-    # For a stage.
-
-    def start_stages(self) -> None:
-        """Gives each stage this run, and the pages that an earlier process of it left unfinished."""
-        for stage in self.stages:
-            stage.attach(self)
-            if self.context.resumed:
-                for row in queue.unrendered_pages(self.store, self.context.shard, self.context.run):
-                    stage.settled(row, None)
-
-    async def load(
-        self,
-        page: Row,
-        url: str,
-        hint: Hint,
-        method: str = "GET",
-        body: bytes = b"",
-        fields: Sequence[tuple[str, str]] = (),
-    ) -> Capture | None:
-        """What a page asks for, one hop at a time. None if it is refused or fails."""
-        answer = self._loader.load(page, url, hint, ScriptRequest(method, body, tuple(fields)))
-        self._on_ready()
-        return await answer
-
-    def rendered(self, row: Row, links: list[Link], text: str) -> None:
-        """`links` are what the page loaded and what the finished page leads to, and `text` is what it showed."""
-        differs = self._outcomes.rendered(row, links, text)
-        if differs or not row.page.rendering:
-            self.recorder.record_rendering(row, text)
-        self.link_follower.follow(row)
-        if row.timing.queued is None:
-            self._duplicates.review(row, differs)
-        self._on_ready()
 
 
 def _may_repeat(task: Task) -> bool:

@@ -61,8 +61,8 @@ class RunCoordinator:
         others = self._db.live_shards() - {self._shard}
         return all(shard.number in parts and parts[shard.number].state == "done" for shard in others)
 
-    def begin(self, epoch: int, follow_on: bool) -> tuple[RunRow, Counter[str], due.Due] | None:
-        """Join the open run or start one, and queue what is due. None if there is nothing to do."""
+    def begin(self, epoch: int, follow_on: bool, owed: bool = False) -> tuple[RunRow, Counter[str], due.Due] | None:
+        """Join the open run or start one, and queue what is due. None if nothing is due or `owed`."""
         db, shard, latest = self._db, self._shard, runs.latest(self._db)
         run = self._run_to_join(latest, follow_on) or self._next_run(latest)
         joins, counters = latest is not None and run.id == latest.id, self.counters(run.id)
@@ -73,7 +73,7 @@ class RunCoordinator:
 
         def work() -> bool:
             own.queue(db, place)
-            if own.unqueued or (shard.of > self._config.workers and not follow_on):
+            if owed or own.unqueued or (shard.of > self._config.workers and not follow_on):
                 wanted = True  # shards that start by themselves count on each other to come
             else:
                 wanted = due.has_place(db, place) if follow_on else queue.any_waiting(db)

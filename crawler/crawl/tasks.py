@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from crawler.clock import SYSTEM, Clock
 from crawler.config import Shard
+from crawler.crawl.life import Event
 from crawler.crawl.trail import Trail
 from crawler.fetch.capture import Capture
 from crawler.parse import urls
@@ -59,6 +60,7 @@ class Task:
     serves_twice: bool = False  # as a seed and as the target of a redirect
     searches: list["RulesSearch"] = field(default_factory=list)
     passed_over: list[int] = field(default_factory=list)  # the statuses of captures that were not worth holding
+    event: Event | None = None  # what ended it, unless that was an answer or it was left for a later run
     note: str | None = None  # why its redirect led nowhere or, for an extra task, why it got no answer
 
 

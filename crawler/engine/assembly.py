@@ -46,9 +46,9 @@ def seeds_session_of(crawler: Crawler) -> SeedsSession:
 def _stages(config: Config) -> list[Stage]:
     if not config.anywhere("render", unless="off"):
         return []
-    from crawler.render.renderer import Renderer  # only now, since it needs an extra
+    from crawler.render.assembly import open_renderer  # only now, since it needs an extra
 
-    return [Renderer(config)]
+    return [open_renderer(config)]
 
 
 def _check_handlers(crawler: Crawler) -> None:

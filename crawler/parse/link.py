@@ -19,7 +19,7 @@ class Kind(IntEnum):
     LISTED = 9  # in a sitemap
     PLAIN = 10  # in place of a URL that a learned rule skipped
     FRAME = 11  # of a frameset: a page that costs no link hop
-    REQUESTED = 12  # by another project's spider
+    REQUESTED = 12  # by another project's spider, or by a script with header fields or a body of its own
     FEED = 13  # the first that a page names in a <link>
 
 

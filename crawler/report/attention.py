@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from crawler.config import Config
-from crawler.report import freshness, run_health, seed_health, troubles, watching
+from crawler.report import freshness, renderings, run_health, seed_health, troubles, watching
 from crawler.report.concern import Concern
 from crawler.report.gaps import survey
 from crawler.store.database import Database
@@ -16,6 +16,7 @@ from crawler.text import printable
 SOURCES: list[Callable[[Database, Config], Iterable[Concern]]] = [
     run_health.concerns,
     troubles.concerns,
+    renderings.concerns,
     watching.concerns,
     seed_health.concerns,
     survey.concerns,

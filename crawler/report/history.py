@@ -158,10 +158,10 @@ class History:
         return content_of(document, self._rules) or Content(record.fields["warc-payload-digest"].encode())
 
     def _rendered(self, pointer: Pointer, payload_at: float) -> Content | None:
-        """What a browser showed in that run. For a revisit that was not rendered, what it last showed."""
+        """What a browser showed of that capture. For a revisit that was not rendered, what it last showed."""
         for file, rendering in self._renderings:
             of_payload = pointer.revisit and rendering.run < pointer.run and rendering.at >= payload_at - 0.001
-            if rendering.run == pointer.run or of_payload:
+            if rendering.run == pointer.run or rendering.at == pointer.at or of_payload:
                 with self._storage.record(file, rendering) as record:
                     text = b"".join(record.block).decode("utf-8", "replace")
                 return text_content(text, self._rules)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from crawler.config import Config
-from crawler.report import troubles
+from crawler.report import renderings, troubles
 from crawler.report.changes import counts_text
 from crawler.report.gaps.survey import gap_figures, gap_rows
 from crawler.store.database import Database
@@ -39,7 +39,7 @@ def run_summary(db: Database, config: Config, run: int) -> dict[str, Any]:
     # Each of these reads every URL, so it is asked only if the run counted a case.
     summary["attention"] = {
         name: [site._asdict() for site in sites_with(db, row.started_at)[:_SITES_NAMED]] if summary[name] else []
-        for name, sites_with in troubles.BY_TALLY.items()
+        for name, sites_with in (troubles.BY_TALLY | renderings.BY_TALLY).items()
     }
     summary["gaps"] = gap_figures(db, config) if row.ended_at else None  # a stop must not wait for it
     return summary
@@ -47,6 +47,8 @@ def run_summary(db: Database, config: Config, run: int) -> dict[str, Any]:
 
 def _summary(db: Database, row: RunRow) -> dict[str, Any]:
     tallies = summaries.tallies(db, row.id)
+    for counters in tallies.values() if row.ending == "finished" else ():
+        del counters["renderings/waiting"]  # a process that was stopped counted them, and others have rendered them
     total = sum(tallies.values(), Counter())
     missing = [name for number in range(row.shards) if (name := f"{number}/{row.shards}") not in tallies]
     ending = row.ending if row.ended_at else "unfinished"
@@ -80,6 +82,7 @@ def _figures(counters: Counter[str]) -> dict[str, Any]:
         "outcomes": group("outcomes/"),
         "changes": group("changes/"),
         **{name: counters[name] for name in ("challenged", "cut", "shells", "rendered")},
+        "unfinished": counters["renderings/unfinished"] + counters["renderings/waiting"],
         "canonicals": group("canonicals/"),
         "revisits": group("revisits/"),
         "fetches_saved": group("saved/"),
@@ -135,6 +138,7 @@ def _attention_rows(summary: dict[str, Any]) -> Iterator[tuple[str, str]]:
         "challenged": ("Challenged", "A bot challenge came in the page's place; `report` says what to ask the owner"),
         "cut": ("Cut short", "A limit left a part of these URLs unread"),
         "shells": ("Empty shells", "Scripts build these pages, so they replay blank; set RENDER=auto to archive them"),
+        "unfinished": ("Unfinished", "These pages were not rendered to the end; `gaps --cause rendering` lists them"),
     }
     for name, heading in headings.items():
         if sites := summary["attention"][name]:

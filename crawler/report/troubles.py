@@ -1,4 +1,4 @@
-"""Troubles that end no run, and would otherwise be found only at replay: challenges, cuts, shells and shrinkage."""
+"""Troubles that end no run, and would otherwise be found only at replay: challenges, cuts and shrinkage."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -32,22 +32,17 @@ class Troubled(NamedTuple):
 
 def challenged(db: Database, since: float) -> list[Troubled]:
     """The sites that answered with a bot challenge."""
-    return _by_site(attention.challenged(db, since))
+    return by_site(attention.challenged(db, since))
 
 
 def cut(db: Database, since: float) -> list[Troubled]:
     """The sites on which one of our limits left a part of a URL unread."""
     truncated = (each._replace(cause=_TRUNCATED[each.cause]) for each in attention.truncated(db, since))
-    return _by_site(chain(attention.cut(db, since), truncated))
-
-
-def shells(db: Database, since: float) -> list[Troubled]:
-    """The sites with pages that are empty without their scripts, and were not rendered."""
-    return _by_site(attention.shells(db, since))
+    return by_site(chain(attention.cut(db, since), truncated))
 
 
 # By the name under which a run counts them. Each gives the sites with such a URL that was fetched since a moment.
-BY_TALLY = {"challenged": challenged, "cut": cut, "shells": shells}
+BY_TALLY = {"challenged": challenged, "cut": cut}
 
 
 def concerns(db: Database, config: Config) -> Iterator[Concern]:
@@ -61,14 +56,6 @@ def concerns(db: Database, config: Config) -> Iterator[Concern]:
         )
         sentence = f"{counted(len(sites), 'site')} answered with a bot challenge"
         yield Concern("challenged", sentence, table.examples(-1), advice, serious=True, table=table)
-    if sites := shells(db, 0):
-        table = Table.of(("Site", "URLs", "Example"), ((site.site, site.urls, site.example) for site in sites))
-        advice = (
-            "Scripts build these pages, and they were not rendered, so they may replay blank. Set `RENDER=auto`, for"
-            " the whole crawl or for these sites in SITES."
-        )
-        sentence = f"{counted(len(sites), 'site')} sent pages that are empty shells"
-        yield Concern("shells", sentence, table.examples(-1), advice, table=table)
     if sites := cut(db, 0):
         table = _table(sites, "What")
         sentence = f"A limit cut something short on {counted(len(sites), 'site')}"
@@ -94,7 +81,7 @@ def shrinkage(db: Database) -> dict[str, Any] | None:
     return shrunk | {"at": iso_seconds(shrunk["at"])} if shrunk else None
 
 
-def _by_site(found: Iterable[Affected]) -> list[Troubled]:
+def by_site(found: Iterable[Affected]) -> list[Troubled]:
     """Those with the most URLs come first."""
     groups: defaultdict[str, list[Affected]] = defaultdict(list)
     for each in found:

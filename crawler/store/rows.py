@@ -122,6 +122,7 @@ class Page:
     unfinished: str | None = None  # why its latest rendering is not finished
     repeats: int = 0  # 1 if it brought nothing new, and SAMPLED if its family's other URLs were being skipped by then
     default_order: int = 0  # if it is a list, it is as the site first shows it: neither sorted nor filtered
+    owed_since: float | None = None  # a run is to render it from the archive, with what was fetched since then
 
 
 @dataclass(slots=True)

@@ -100,6 +100,7 @@ _COLUMNS_3 = {
     "unfinished": ("TEXT", "NULL"),
     "repeats": ("SMALLINT", "0"),
     "default_order": ("SMALLINT", "0"),
+    "owed_since": ("DOUBLE PRECISION", "NULL"),
     "cause": ("TEXT", "NULL"),
     "due_for": ("SMALLINT", "0"),
     "compared_at": ("DOUBLE PRECISION", "NULL"),
@@ -152,6 +153,7 @@ _FILE_INDEXES = {
     "urls_waiting": "(epoch, status, kind, key, site, queued) WHERE queued IS NOT NULL",
     "urls_failing": "(origin, epoch, kind, status, bare, fetched_at) WHERE status IN ('retry', 'gone')",
     "urls_troubled": "(origin) WHERE challenge IS NOT NULL OR cut IS NOT NULL OR shell = 1 OR truncated IS NOT NULL",
+    "urls_unfinished": "(url) WHERE unfinished IS NOT NULL",
     "urls_yielding": "(root, epoch, status, scope) WHERE root IS NOT NULL AND scope IS NOT NULL",
 }
 _INDEXES = {

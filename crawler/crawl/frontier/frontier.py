@@ -66,6 +66,7 @@ class Frontier:
         self.tasks: dict[bytes, Task] = {}
         self._team = team
         self._clock = context.clock
+        self.holds_back = False  # only tasks at the front of their queue are sent
         self._config = config
         self._store = store
         self._context = context
@@ -253,6 +254,8 @@ class Frontier:
         task = host.next_in_line()
         if task is None:
             self._refill_or_retire(host)
+        elif self.holds_back and not (host.front or host.for_rules):
+            self.wake(host, now + 1)
         elif host.awaited and not task.searches:
             return None
         elif not (task.screened or task.searches or self._checks.screen(task)):

@@ -94,7 +94,7 @@ class LinkFollower:
 
     def _stored(self, row: Row, own: bool) -> list[bytes]:
         keys = [row.key] if own and row.page.parsed and reach.wants_links(row, self._config.at(row.url)) else []
-        keys += [row.key + RENDERED] if row.page.rendered else []
+        keys += [row.key + RENDERED] if row.page.rendered or row.page.unfinished else []
         return list(filter(None, map(self._store.packed_links, keys)))
 
     def _with_implied(self, row: Row, links: Iterable[Link]) -> Iterator[Link]:

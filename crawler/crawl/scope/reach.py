@@ -119,11 +119,11 @@ def step(source: Row, link: Link, settings: Config, seed_depth: SeedDepth) -> Re
         reach.detours, reach.sitemap = reach.detours + 1, int(link.kind == Kind.SITEMAP)
         # What a sitemap or a requisite leads to follows it, wherever it is and whatever SITES says of that place.
         listed = bool(own.sitemap) or config.sitemaps
-        shown = config.page_requisites or bool(source.page.rendered) or is_requisite(source)
+        shown = config.page_requisites or bool(source.page.rendered or source.page.unfinished) or is_requisite(source)
         in_scope = link.kind == Kind.FRAME and scope.contains(own.scope, link.url)
         followed = reach.detours <= MAX_NESTING and (listed if reach.sitemap else shown or in_scope)
     else:
-        followed = True
+        followed = link.kind != Kind.REQUESTED  # only the page's own script can ask for that
     return reach if followed else None
 
 

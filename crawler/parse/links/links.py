@@ -46,6 +46,9 @@ _REQUISITE_RELATIONS = {
     "apple-touch-startup-image": Hint.IMAGE,
 }
 _PRELOADED_AS = {"style": Hint.STYLE, "script": Hint.SCRIPT, "image": Hint.IMAGE, "font": Hint.OTHER}
+# An app prefetches what a click will need, and seldom says as what.
+_PREFETCHED_AS = {"js": Hint.SCRIPT, "mjs": Hint.SCRIPT, "css": Hint.STYLE, "json": Hint.OTHER, "wasm": Hint.OTHER}
+_PREFETCHED = re.compile(rf"^[^?#]*\.({'|'.join(_PREFETCHED_AS)})(?:[?#]|$)")
 # A canonical is followed by its own rules. The others name nothing to fetch.
 _IGNORED_RELATIONS = {"canonical", "dns-prefetch", "preconnect", "pingback", "profile", "edituri"}
 _MACHINE_RELATIONS = {
@@ -178,6 +181,8 @@ def _role_of_link(attributes: dict[str, str | None]) -> tuple[Kind, Hint] | None
             return Kind.REQUISITE, _REQUISITE_RELATIONS[relation]
         if "icon" in relation.split("-"):
             return Kind.REQUISITE, Hint.IMAGE
+    if "prefetch" in relations and (ending := _PREFETCHED.search(attributes.get("href") or "")):
+        preloaded = preloaded or _PREFETCHED_AS[ending[1]]
     if "preload" in relations or ("prefetch" in relations and preloaded):
         return Kind.REQUISITE, preloaded or Hint.OTHER
     if _IGNORED_RELATIONS.intersection(relations):

@@ -100,6 +100,8 @@ def _canonical(facts: dict[str, Any]) -> str | None:
 
 
 def _scripts(facts: dict[str, Any]) -> str | None:
+    if facts["unfinished"]:
+        return f"its rendering is unfinished: {facts['unfinished']}"
     if facts["rendered"]:
         return "it was rendered in a browser"
     return "it is an empty shell without them, and was not rendered (RENDER)" if facts["shell"] else None

@@ -65,6 +65,7 @@ def details_of(db: Database, config: Config, row: Row) -> dict[str, Any]:
         "cut": row.page.cut,
         "shell": bool(row.page.shell),
         "rendered": row.page.rendering is not None,
+        "unfinished": row.page.unfinished,
         "payload_url": row.page.original_url,
         "canonical_conflict": bool(row.claim.canonical_conflict),
         "canonical_refuted": bool(row.claim.refuted),

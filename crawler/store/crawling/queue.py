@@ -1,14 +1,10 @@
 """The queue that rows wait in, and what a run asks of the rows that it has dealt with."""
 
 from collections.abc import Iterator
-from itertools import chain
 
 from crawler.config import Shard
-from crawler.parse.http.charset import HTML_TYPES
 from crawler.parse.link import Kind
-from crawler.store.database import Database, literals
-from crawler.store.rows import GOOD, Row
-from crawler.store.store import Store
+from crawler.store.database import Database
 
 CLOCK_SKEW = 600.0  # a stored time that lies further in the future comes from a wrong clock
 
@@ -84,12 +80,3 @@ def answering_origins(db: Database, limit: int) -> list[str]:
 
 def ever_answered(db: Database) -> bool:
     return bool(db.query("SELECT 1 FROM files LIMIT 1"))
-
-
-def unrendered_pages(store: Store, shard: Shard, run: int) -> Iterator[Row]:
-    """The HTML pages that the run has archived, and has no rendering of."""
-    condition = (
-        f"run = ? AND site % ? = ? AND status IN ({literals(GOOD)}) AND content_type IN ({literals(HTML_TYPES)})"
-        " AND NOT EXISTS (SELECT 1 FROM renderings WHERE renderings.key = urls.key AND renderings.run = urls.run)"
-    )
-    return chain.from_iterable(store.scan(condition, [run, shard.of, shard.number]))

@@ -1,4 +1,4 @@
-"""Questions about what needs a person's attention: failures, challenges, shells, cuts, yields and canonicals."""
+"""Questions about what needs a person's attention: failures, challenges, cuts, yields and canonicals."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -32,25 +32,21 @@ def challenged(db: Database, since: float = 0) -> Iterator[Affected]:
     """URLs whose latest answer was a bot challenge, by vendor. A robots.txt counts while its origin is in the crawl."""
     active = in_crawl(db)
     for_robots = f"kind = {Kind.ROBOTS.value} AND origin IN (SELECT origin FROM urls WHERE {active})"
-    return _affected(db, "challenge", f"challenge IS NOT NULL AND ({active} OR {for_robots})", since)
+    return affected(db, "challenge", f"challenge IS NOT NULL AND ({active} OR {for_robots})", since)
 
 
 def cut(db: Database, since: float = 0) -> Iterator[Affected]:
     """Pages that were not searched for links to their end, by the limit that was in the way."""
-    return _affected(db, "cut", f"cut IS NOT NULL AND truncated IS NULL AND {_live(db)}", since)
+    return affected(db, "cut", f"cut IS NOT NULL AND truncated IS NULL AND {live(db)}", since)
 
 
 def truncated(db: Database, since: float = 0) -> Iterator[Affected]:
     """URLs whose latest capture one of our limits cut short, by `length` or `time`."""
-    return _affected(db, "truncated", f"truncated IN ('length', 'time') AND {in_crawl(db)}", since)
+    return affected(db, "truncated", f"truncated IN ('length', 'time') AND {in_crawl(db)}", since)
 
 
-def shells(db: Database, since: float = 0) -> Iterator[Affected]:
-    """Pages that are empty without their scripts, and were not rendered."""
-    return _affected(db, "CAST('' AS TEXT)", f"shell = 1 AND rendering IS NULL AND {_live(db)}", since)
-
-
-def _affected(db: Database, cause: str, condition: str, since: float) -> Iterator[Affected]:
+def affected(db: Database, cause: str, condition: str, since: float) -> Iterator[Affected]:
+    """The URLs that meet a condition and were fetched since a moment, by origin and by the SQL value `cause`."""
     sql = (
         f"SELECT MIN(url), COUNT(*), {cause} FROM urls"
         f" WHERE {condition} AND COALESCE(fetched_at, 0) >= ? GROUP BY origin, 3 ORDER BY 1"
@@ -58,7 +54,8 @@ def _affected(db: Database, cause: str, condition: str, since: float) -> Iterato
     return map(Affected._make, db.stream(sql, [since]))
 
 
-def _live(db: Database) -> str:
+def live(db: Database) -> str:
+    """The condition for a URL of the crawl whose latest answer was a page."""
     return f"{in_crawl(db)} AND status IN ({literals(GOOD)})"
 
 
@@ -152,7 +149,7 @@ def _ended_runs(db: Database, count: int) -> list[int]:
 def pages_by_canonical(db: Database) -> tuple[int, Iterator[Row]]:
     """How many live pages simply name themselves, and all the other live pages."""
     pages = (
-        f"{_live(db)} AND fetched_at IS NOT NULL AND sitemap = 0"
+        f"{live(db)} AND fetched_at IS NOT NULL AND sitemap = 0"
         f" AND (canonical_source > 0 OR content_type IN ({literals(HTML_TYPES)}))"
     )
     own = "canonical_source > 0 AND canonical_other IS NULL AND canonical_conflict = 0"
