@@ -7,7 +7,7 @@ stop, a crash and a budget need no care of their own. `owed_since` says that the
 from collections.abc import Iterable
 
 from crawler.config import Config
-from crawler.crawl.recrawl.schedule import Schedule
+from crawler.crawl.recrawl import schedule
 from crawler.crawl.run import Run
 from crawler.crawl.scope import reach
 from crawler.parse.content.content import text_hash
@@ -52,9 +52,8 @@ class Results:
         differs = before != page.rendered
         self._store_links(row, [*loaded, *found.links])
         if before:
-            schedule = Schedule.of(self._config.at(row.url))
-            schedule.adapt(row, changed=page.changed_at == row.last.fetched_at)
-            row.timing.wait = schedule.wait(row)
+            run.planner.compared(row, page.changed_at == row.last.fetched_at, row.last.fetched_at or 0)
+            schedule.reschedule(row, self._config)
         run.counters["rendered"] += 1
         if differs or has_new_payload or not page.rendering:
             run.recorder.record_rendering(row, found.text, found.views)
@@ -77,9 +76,9 @@ class Results:
             page.owed_since = page.owed_since or row.last.fetched_at
         else:
             page.owed_since = None
-        if why.cause is Cause.FAILED and row.timing.wait is not None:
+        if why.cause is Cause.FAILED and row.timing.queued is None:
             row.timing.retries = min(max(why.failures, 1), _MOST_FAILURES)  # it is tried again when its data is
-            row.timing.wait = Schedule.of(self._config.at(row.url)).wait(row)
+            schedule.reschedule(row, self._config)
         run.counters["renderings/unfinished"] += 1
         run.store.put(row)
         run.link_follower.follow(row)
