@@ -40,5 +40,5 @@ def concerns(db: Database, config: Config) -> Iterator[Concern]:
             "The last finished rendering of each stands, and no change is listed. What failed or was put off is tried"
             " again by itself. For the rest, raise the setting that is named: the next start renders those pages."
         )
-        examples = [f"{url}: {why}" for url, why in zip(table.examples(0), table.examples(1), strict=True)]
+        examples = [f"{url}: {why}" for url, why in table.rows[:3]]
         yield Concern("unfinished", sentence, examples, advice, table=table)
