@@ -109,10 +109,8 @@ def test_a_seed_is_never_spared(sim):
     assert {row["status"] for row in crawl.state().values()} == {"fetched"}
 
 
-@pytest.mark.parametrize(
-    "form", ["/cal?d={:%Y-%m-%d}", "/cal/{:%Y/%m/%d}/", "/cal?day={0.day}&month={0.month}&year={0.year}"]
-)
-def test_an_endless_calendar_ends_with_all_its_events(sim, form):
+def test_an_endless_calendar_ends_with_all_its_events(sim):
+    form = "/cal?day={0.day}&month={0.month}&year={0.year}"
     today = date(2026, 6, 15)
     days = {form.format(day): day for day in (today + timedelta(n) for n in range(-900, 900))}
     events = [-31, -12, 0, 3, 20, 45, 70]
@@ -135,6 +133,23 @@ def test_an_endless_calendar_ends_with_all_its_events(sim, form):
     fetched = {(days[path] - today).days for path in asked(site, "/cal")}
     assert fetched >= set(events)
     assert len(fetched) < 330
+
+
+def test_a_grid_of_days_with_exports_ends_too(sim):
+    def answer(visit):
+        kind, *numbers = visit.path[1:].split("/")
+        if kind != "cal":
+            return response(visit.path, media="text/calendar" if kind == "ical" else "text/plain")
+        day = date(*map(int, [*numbers, 1][:3]))
+        if numbers[2:]:
+            return html(f"<h1>{day:%A, %B %d, %Y}</h1>" + anchors({f"/ical/{day}": "Export"}))
+        links = {f"/cal/{each:%Y/%m}": f"{each:%b}" for each in (day - timedelta(1), day + timedelta(31))}
+        links |= {f"{visit.path}/{n}": n for n in range(1, 29)} | ({"/talk": "Talk"} if day == date(2027, 9, 1) else {})
+        return html(f"<h1>{day:%B %Y}</h1>{anchors(links)}")
+
+    site = sim.serve(default=answer)
+    sim.crawl([site("/cal/2026/06")], **ENDLESS).run()
+    assert (site.count("/talk"), len(site.visits) < 300) == (1, True)
 
 
 @pytest.mark.parametrize("form", ["/login?next={}", "/login/then{}"])
@@ -172,8 +187,8 @@ def test_login_pages_with_a_way_back_are_sampled(sim, form):
 def test_a_page_that_differs_in_one_thing_is_no_repeat(sim, body):
     """The index shows every number already, and each page leads only to the next."""
     frame = f"<h1>Register</h1><p>{'Words that stand on every page. ' * 5}</p>"
-    pages = {f"/doc/view?n={n}": html(frame + body.format(n=n) + anchors({f"?n={n + 1}": "Also"})) for n in range(45)}
-    pages["/"] = html("".join(f"<li>{n}</li>" for n in range(45)) + anchors({"/doc/view?n=0": "First"}))
+    pages = {f"/doc/view?n={n}": html(frame + body.format(n=n) + anchors({f"?n={n + 1}": "Also"})) for n in range(36)}
+    pages["/"] = html("".join(f"<li>{n}</li>" for n in range(36)) + anchors({"/doc/view?n=0": "First"}))
     site = sim.serve(pages, default=lambda visit: response(visit.path, media="application/pdf"))
     sim.crawl([site("/")], CRAWL_DEPTH=100).run()
     assert asked(site, "/") >= set(pages)

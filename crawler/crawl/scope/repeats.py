@@ -21,9 +21,10 @@ from crawler.crawl.scope import reach
 from crawler.crawl.scope.families import Families, holds
 from crawler.crawl.scope.seen_traits import SeenTraits
 from crawler.parse import urls
+from crawler.parse.http.charset import HTML_TYPES
 from crawler.parse.link import Hint, Kind
 from crawler.parse.traits import Traits, inline_data, steady
-from crawler.parse.url.families import Family, Relation, family_of, is_other_page, return_address
+from crawler.parse.url.families import Family, Relation, family_of, is_other_page, rearranges, return_address
 from crawler.store.rows import SAMPLED, Page, Row, Rule, RuleKind
 from crawler.store.store import Store
 
@@ -87,11 +88,11 @@ class Repeats:
         is_first = before.digest is None
         source = self._source(row)
         family = self._family(row, source)
-        verdict = self._judge(row, traits, source, family) if traits else _Verdict.NEW
+        verdict = self._judge(row, traits, source, family) if traits else self._judge_file(row)
         if source and family and source.page.default_order and _turns_page(row, source):
             row.page.default_order = int(verdict is not _Verdict.TWIN and family.relation is not Relation.DATED)
         elif verdict is _Verdict.NEW:
-            row.page.default_order = int(not (source and _stem(source) == _stem(row)))
+            row.page.default_order = int(not (source and family and rearranges(row.url, source.url, family)))
         if verdict is _Verdict.NEW:
             self._is_new(row, source, family, is_first)
         elif is_first:
@@ -122,6 +123,14 @@ class Repeats:
         may_load_more = self._config.at(row.url).render == "always" and not echo
         return _Verdict.NEW if lacking or may_load_more else _Verdict.TWIN
 
+    def _judge_file(self, row: Row) -> _Verdict:
+        """A file is a twin only by its bytes. A page with no traits is new: its scripts may show anything."""
+        if row.last.content_type in (None, *HTML_TYPES) or row.reach.kind != Kind.LINK:
+            return _Verdict.NEW
+        seen = self._seen.of(row.origin)
+        seen.add(lacking := seen.lacks([crc32(row.page.digest or b"")]))
+        return _Verdict.NEW if lacking else _Verdict.TWIN
+
     def _is_repeat(self, row: Row, source: Row | None, family: Family | None, verdict: _Verdict) -> None:
         row.page.repeats = 1
         if not (source and family):
@@ -147,8 +156,10 @@ class Repeats:
             self._families.start_over(rule, min(needed, _MOST_NEEDED), owed=is_first)
         else:
             rule.needed = needed  # many families have a page or two, and are not worth a row of the store
-        # One more filter, or the same list as a feed, is no merit of the page that links to it.
-        is_export = family.is_narrowed and _EXPORT.search(row.last.content_type or "")
+        # One more filter, or the same list or day as a feed, is no merit of the page that links to it.
+        is_export = (family.is_narrowed or family.relation is Relation.DATED) and _EXPORT.search(
+            row.last.content_type or ""
+        )
         if is_first and not (has_repeats or is_export):
             self._credit(source, family)
 
@@ -180,7 +191,3 @@ class Repeats:
 def _turns_page(row: Row, source: Row) -> bool:
     """A list's third page may be fetched before its second has said that it is the next."""
     return row.reach.hint == Hint.NEXT or is_other_page(row.url, source.url)
-
-
-def _stem(row: Row) -> str:
-    return row.url.partition("?")[0]

@@ -22,6 +22,7 @@ _NUMBER = re.compile(r"\d+")
 _PAGING = re.compile(r"(?:p|pg|page\w*|start|offset)[-_=:,/]\d*/?", re.IGNORECASE)
 _AND_OTHERS = "&…"
 _CHOICE = re.compile(r"[A-Za-z]{1,30}[-_=:,/][^/]+/")
+_SORTED = re.compile(r"/\*\*.*/(?:sort|order|by)", re.IGNORECASE)
 _SEPARATOR = re.compile("[&;]")
 
 YEAR = r"(?:19|20|21)\d\d"
@@ -33,6 +34,7 @@ _DATE = re.compile(
     r"|(?:date|day|time|week|month)=\d{9,10})(?![^\W_])",
     re.IGNORECASE,
 )
+_DAY = re.compile(r"\d{8}|\d+[-/._]\w+[-/._]\d+")
 _PART_OF_DATE = re.compile(r"(?<![^\W_])(m|d|w|mo|month|day|week|monat|tag|mois|jour|mes|dia)([=/])\w{1,9}", re.I)
 
 
@@ -115,14 +117,21 @@ def is_other_page(url: str, first: str) -> bool:
     return is_numbered and _NUMBER.sub("0", stem) == _NUMBER.sub("0", first.partition("?")[0])
 
 
+def rearranges(url: str, found_on: str, family: Family) -> bool:
+    """Whether the URL may be its page's list, sorted or filtered."""
+    is_same_path = url.partition("?")[0] == found_on.partition("?")[0]
+    return is_same_path or family.is_narrowed or bool(_SORTED.search(family.pattern))
+
+
 def is_dated(url: str) -> bool:
     """Whether the URL names a day, a week or a month."""
     return bool(_DATE.search(unquote(url)))
 
 
 def without_dates(text: str) -> str:
-    """A URL, or a part of one, with `{date}` in place of each date."""
-    return _PART_OF_DATE.sub(r"\1\2*", _DATE.sub("{date}", unquote(text)))
+    """A URL, or a part of one, with `{day}` or `{date}` in place of each date."""
+    masked = _DATE.sub(lambda date: "{day}" if _DAY.fullmatch(date[0]) else "{date}", unquote(text))
+    return _PART_OF_DATE.sub(r"\1\2*", masked)
 
 
 def _host(url: str) -> str:
