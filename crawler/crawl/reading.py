@@ -114,7 +114,8 @@ class Reader:
             return None
         limit = sitemaps.MAX_BYTES if as_list and media_type not in HTML_TYPES else config.parse_max_size
         stored = self._store.packed_links(row.key) if links and row.last.fetched_at else None
-        return _Wanted(limit, links, as_list, is_page and row.reach.scope is not None, stored, comparison)
+        in_walk = row.reach.depth > 0 or row.reach.kind == Kind.LINK  # a crawl that follows no links has no families
+        return _Wanted(limit, links, as_list, is_page and in_walk, stored, comparison)
 
 
 def _if_small(capture: Capture, wanted: _Wanted) -> Document | None:
