@@ -6,9 +6,7 @@ from ipaddress import ip_address
 from urllib.parse import unquote_to_bytes
 
 from scrapy import Request, exceptions
-from scrapy.crawler import Crawler
 from scrapy.http import Headers, HtmlResponse, Response, TextResponse
-from scrapy.responsetypes import responsetypes
 
 from crawler.config import Config
 from crawler.fetch.client import ProxyAnswered
@@ -46,18 +44,6 @@ def _proxy(request: Request, url: str, login: bytes | None, proxies: Proxies | N
     return scheme + slashes + place, b"Basic " + b64encode(unquote_to_bytes(user)) if user else login
 
 
-def whole_or_error(crawler: Crawler, request: Request, capture: Capture) -> Response:
-    """Returns or raises what Scrapy's own handler would. What did arrive is archived all the same."""
-    if capture.truncated == "length":
-        raise exceptions.DownloadCancelledError(f"the body of {request.url} is longer than DOWNLOAD_MAXSIZE")
-    if capture.truncated == "time":
-        raise exceptions.DownloadTimeoutError(f"getting {request.url} took longer than DOWNLOAD_TIMEOUT")
-    strict = crawler.settings.getbool("DOWNLOAD_FAIL_ON_DATALOSS")
-    if capture.truncated and request.meta.get("download_fail_on_dataloss", strict):
-        raise exceptions.ResponseDataLossError(f"the server disconnected in the body of {request.url}")
-    return whole_response(request, capture)
-
-
 def as_scrapy_has_it(fault: FetchFault) -> Exception:
     """Returns the exception that Scrapy retries, and that a spider's errback knows."""
     cause = fault.__cause__ or fault  # if our proxy is down, that is how it failed
@@ -72,29 +58,13 @@ def as_scrapy_has_it(fault: FetchFault) -> Exception:
     return (exceptions.DownloadTimeoutError if fault.timed_out else exceptions.DownloadFailedError)(str(fault))
 
 
-def whole_response(request: Request, capture: Capture) -> Response:
-    """Returns a response with all of the body. Scrapy's compression middleware decodes it."""
-    request.meta.setdefault("download_latency", 0.0)
-    body = b"".join(capture.body.pieces())
-    headers = Headers(
-        {name: values for name, values in capture.head.fields.items() if b"transfer-encoding" not in name}
-    )
-    kind = responsetypes.from_args(headers=headers, url=request.url, body=body)
-    return _response(kind, request, capture, headers, body, ["dataloss"] if capture.truncated else None)
-
-
 def brief_response(request: Request, capture: Capture, limit: int) -> Response:
     """Returns a response with the start of the body, still in its content encoding."""
     media_type, headers = capture.head.media_type or "", Headers()
     kind = HtmlResponse if media_type in HTML_TYPES else TextResponse if media_type.startswith("text/") else Response
     dict.update(headers, {name.title(): list(values) for name, values in capture.head.fields.items()})
     flags = ["partial"] if capture.truncated or capture.body.size > limit else None
-    return _response(kind, request, capture, headers, capture.body.read(limit), flags)
-
-
-def _response(
-    kind: type[Response], request: Request, capture: Capture, headers: Headers, body: bytes, flags: list[str] | None
-) -> Response:
+    body = capture.body.read(limit)
     address = _address(capture.ip_address) if capture.ip_address else None
     response = kind(
         request.url, capture.status, body=body, flags=flags, ip_address=address, protocol=f"HTTP/{capture.head.version}"
