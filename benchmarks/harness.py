@@ -140,15 +140,20 @@ def crawl(seeds: Path, folder: Path, **settings: object) -> list[str]:
     return [sys.executable, "-m", "scrapy", "crawl", "seeds", *flags]
 
 
-def check_stored(files: Iterable[Path], wanted: set[str]) -> int:
-    """Exits unless every URL has a 200 record. Returns the size of the files."""
-    stored, size = set(), 0
+def stored(files: Iterable[Path]) -> set[str]:
+    """The URLs that have a 200 record."""
+    found = set()
     for path in files:
-        size += path.stat().st_size
         with path.open("rb") as file:
             for record in ArchiveIterator(file):
                 if record.rec_type == "response" and record.http_headers.get_statuscode() == "200":
-                    stored.add(record.rec_headers["WARC-Target-URI"].strip("<>"))
-    if missing := wanted - stored:
+                    found.add(record.rec_headers["WARC-Target-URI"].strip("<>"))
+    return found
+
+
+def check_stored(files: Iterable[Path], wanted: set[str]) -> int:
+    """Exits unless every URL has a 200 record. Returns the size of the files."""
+    files = list(files)
+    if missing := wanted - stored(files):
         sys.exit(f"{len(missing)} of {len(wanted)} pages were not stored, such as {min(missing)}")
-    return size
+    return sum(path.stat().st_size for path in files)

@@ -16,11 +16,11 @@ COLUMNS = "pages/s  CPU ms/page  peak MiB  archive MB  speed over the wgets'"
 
 
 def wgets(seeds: Path, folder: Path) -> list[str]:
-    """Each gets an equal part of the list."""
+    """Each gets an equal part of the list, and keeps its scratch files in memory."""
     urls, commands = seeds.read_text().splitlines(keepends=True), []
     for n in range(CORES):
         (folder / f"{n}.txt").write_text("".join(urls[n * len(urls) // CORES : (n + 1) * len(urls) // CORES]))
-        files = [f"--input-file={folder}/{n}.txt", f"--warc-file={folder}/wget{n}", f"--warc-tempdir={folder}"]
+        files = [f"--input-file={folder}/{n}.txt", f"--warc-file={folder}/wget{n}", "--warc-tempdir=/dev/shm"]
         options = ["--quiet", "--output-document=/dev/null", "--no-warc-keep-log", "--header=Accept-Encoding: gzip"]
         commands.append(shlex.join(["wget", *files, *options]))
     return ["sh", "-c", f"{' & '.join(commands)} & wait"]

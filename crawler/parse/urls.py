@@ -23,6 +23,8 @@ _ALREADY_NORMAL = re.compile(
     r"(?:\?[\w.~%!$&()*+,;=:@/?-]*+)?",
     re.ASCII,
 )
+_NAMES_A_PATH = re.compile(r"[\w./-]++(?!:)|https?://", re.ASCII)  # so the name and query of its base do not matter
+_MAX_REMEMBERED = 500  # characters
 _NO_BASE = "about:blank"
 _MAX_BASE = 8192  # every relative link repeats it
 # The bundled public suffix list: nothing is downloaded.
@@ -56,7 +58,19 @@ def from_page(reference: str, base: str, codec: str) -> str | None:
     if codec != "utf-8" and not reference.isascii():
         path, mark, query = reference.partition("#")[0].partition("?")
         reference = path + mark + _NOT_ASCII.sub(lambda found: _encode_query(found[0], codec), query)
-    return normalize(reference, base)
+    if (
+        len(reference) + len(base) > _MAX_REMEMBERED
+        or not _NAMES_A_PATH.match(reference)
+        or not base.startswith("http")
+    ):
+        return normalize(reference, base)
+    folder = base[: base.partition("?")[0].rindex("/") + 1]
+    return _in_folder(reference, base[: base.index("/", 8) + 1] if reference[0] == "/" else folder)
+
+
+@lru_cache(maxsize=8192)  # a site's menus are on each of its pages
+def _in_folder(reference: str, folder: str) -> str | None:
+    return normalize(reference, folder)
 
 
 def base_from_page(reference: str, url: str, codec: str) -> str:

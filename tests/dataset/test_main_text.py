@@ -33,7 +33,7 @@ def test_a_noscript_counts_only_if_it_holds_the_content():
 
 
 def test_a_page_too_large_for_one_tree_is_read_to_its_end(monkeypatch):
-    monkeypatch.setattr("crawler.parse.html.page._MAX_NODES", 4000)
+    monkeypatch.setattr("crawler.parse.html.cost._MAX_NODES", 4000)
     assert text_of("<p>One of many.</p>" * 3100 + "<p>The last.</p>").endswith("One of many.\n\nThe last.")
 
 

@@ -1,5 +1,6 @@
 import pytest
 
+from crawler.parse.html.cost import plainly_affordable
 from crawler.parse.html.page import Document, parse_page
 from crawler.parse.http.head import parse_head
 from crawler.parse.link import Kind
@@ -96,6 +97,11 @@ def test_css(css, expected):
 COSTLY = {
     "open tags": "<div>" * 20000,
     "end tags that close nothing": "<div></x><!--</div>-->" * 20000,
+    "end tags inside attributes": '<div title="</div>">' * 20000,
+    "end tags inside scripts": "<div><SCRIPT></div></SCRIPT>" * 20000,
+    "end tags before their start tags": "</div>" * 20000 + "<div>" * 20000,
+    "tags that are closed only at the end": "<div>" * 20000 + "</div>" * 20000,
+    "fields that nest in a drawing": "<svg>" + "<input>" * 20000 + "</svg>",
     "list items that nest": "<li><dd>" * 20000,
     "attributes": "<p" + "".join(f" a{n}" for n in range(30000)) + ">",
     "attributes of a script": '<script a=">"' + "".join(f" a{n}" for n in range(30000)) + ">",
@@ -120,7 +126,7 @@ def test_a_long_sloppy_page_is_parsed_whole(row):
 
 
 def test_a_page_too_large_for_one_tree_is_read_in_parts(monkeypatch):
-    monkeypatch.setattr("crawler.parse.html.page._MAX_NODES", 5000)
+    monkeypatch.setattr("crawler.parse.html.cost._MAX_NODES", 5000)
     row = "<li><a href={0}>x</a><script>'<a href=no>'</script><!-- <a href=no> -->"
     page = parsed("<base href=/d/>" + "".join(map(row.format, range(2000))))
     found = PageLinks(page)
@@ -182,3 +188,13 @@ def test_a_wikis_trace_of_our_own_visits_is_not_followed():
     trace = b'<bdi><a class="breadcrumbs" href="/deep">x</a></bdi><p><a class="breadcrumbs" href="/up">y</a>'
     document = Document("http://a.test/", parse_head(b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\n\r\n"), trace)
     assert [link.url for link in references(document, False).links] == ["http://a.test/up"]
+
+
+def test_formatting_that_is_closed_only_after_many_blocks_makes_no_large_tree():
+    page = parsed("<p>" + "".join(f"<b a={n}>" for n in range(30)) + "<p>x</p>" * 30000 + "</b>" * 30 + "</p>")
+    assert not page.whole and len(page.tree.css("b")) < 300_000
+
+
+def test_a_long_page_whose_tags_are_closed_needs_no_estimate():
+    row = '<li><a href="x"><code class="c"><span>x</span></code></a> <em>y</em><br><!-- <b> --></li>'
+    assert plainly_affordable("<ul hidden>" + row * 8000 + "</ul>")

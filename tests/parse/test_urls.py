@@ -2,6 +2,8 @@ import random
 
 import ada_url
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from crawler import text
 from crawler.parse import urls
@@ -109,3 +111,11 @@ def test_text_as_shown():
     assert text.without_credentials("at http://me:p@ss@a/@b") == "at http://***@a/@b"
     assert (text.iso(59.9996), text.parse_iso("1970-01-02")) == ("1970-01-01T00:01:00.000Z", 86400)
     assert [text.size(999), text.size(1500), text.duration(7200)] == ["999 B", "1.5 kB", "2 h"]
+
+
+@given(
+    st.lists(st.sampled_from(["a", "/", "..", ".", "?", "#", ":", "http:", "//", "\\", " ", "b.c", "@"]), max_size=5),
+    st.sampled_from(["http://a.test/", "https://a.test/x/y?z=/1", "http://a.test:81/x/", "ftp://a.test/x"]),
+)
+def test_a_reference_that_is_remembered_by_its_folder_resolves_as_against_its_page(parts, base):
+    assert urls.from_page("".join(parts), base, "utf-8") == urls.normalize("".join(parts), base)

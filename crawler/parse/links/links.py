@@ -32,12 +32,15 @@ _SOURCES = {
     "embed": {"src": Hint.OTHER},
     "object": {"data": Hint.OTHER},
 }
-_REFERRING_TAGS = frozenset({"a", "area", "frame", "link", "style", *_SOURCES})
-# The most common attributes that hold no URL, outside the tags above. Most elements have no others.
-_PLAIN_ATTRIBUTES = frozenset(
-    {"class", "id", "href", "title", "alt", "rel", "target", "type", "name", "content", "property", "value", "role"}
-    | {"width", "height", "d", "fill", "xmlns", "viewBox", "itemprop", "aria-label", "aria-hidden", "tabindex"}
-)
+# These may refer to a URL with no attribute, or with one that a selector cannot name.
+_ALWAYS_READ = "[href], style, script, template"
+_WITH_NAMESPACE = "a, use, image, feImage"
+_URL_ATTRIBUTES = {"src", "data", "poster", "srcdoc", "srcset", "imagesrcset", "background", "style"}
+_URL_ATTRIBUTES |= {"data-style", "data-href"}
+# The name before each `=`, but for the commonest, in a text that is read backwards. Most elements have no others.
+_NAME_BACKWARDS = re.compile(r"""=(?!ssalc |ferh |di |eltit )\s*+([^\s"'/<>=]{1,100}+)""")
+_MOST_SELECTORS = 30
+_BARE = frozenset({"href", "class", "id", "title"})  # a link with no other attributes says nothing but where it leads
 _REQUISITE_RELATIONS = {
     "stylesheet": Hint.STYLE,
     "modulepreload": Hint.SCRIPT,
@@ -98,11 +101,15 @@ class PageLinks:
 
     def _read(self, page: Page, nesting: int) -> Iterator[Link]:
         self.complete &= not page.too_costly
+        places: set[str] = set()  # documents that a link has named a place in
         for part in page.parts():
-            for node in part.tree.root.traverse() if part.tree.root else ():
+            for node in _referring_nodes(part):
                 tag, attributes = node.tag or "", node.attributes
-                if tag in _REFERRING_TAGS or not _PLAIN_ATTRIBUTES.issuperset(attributes):
-                    yield from _links_of(page, node, tag, attributes)
+                if tag == "a" and "#" in (href := attributes.get("href") or "") and _BARE.issuperset(attributes):
+                    if (document := href.partition("#")[0]) in places:
+                        continue
+                    places.add(document)
+                yield from _links_of(page, node, tag, attributes)
                 if tag == "template" or (tag == "iframe" and "srcdoc" in attributes):
                     yield from self._inner(page, node, nesting)
 
@@ -122,6 +129,17 @@ class PageLinks:
         for link in self._read(parse_text(text, page.base, page.codec), nesting - 1):
             if shown or (link.kind == Kind.REQUISITE and not _PLACEHOLDER.search(unquote(link.url))):
                 yield link
+
+
+def _referring_nodes(page: Page) -> Iterable[LexborNode]:
+    """Returns the elements that may hold a URL. A look at each element from Python would cost twice the parse."""
+    names = {name[::-1].lower() for name in set(_NAME_BACKWARDS.findall(page.text[::-1]))}
+    wanted = [name for name in names if name in _URL_ATTRIBUTES or lazy.role_of("img", name)]
+    if len(wanted) > _MOST_SELECTORS:
+        return page.tree.root.traverse() if page.tree.root else ()
+    escaped = ("".join(f"\\{ord(character):x} " for character in name) for name in wanted)
+    selectors = [_ALWAYS_READ, *(f"[{name}]" for name in escaped), *[_WITH_NAMESPACE] * ("xlink:href" in names)]
+    return page.tree.css(f":is({', '.join(selectors)})")
 
 
 def merged(links: Iterable[Link]) -> list[Link]:
@@ -195,7 +213,7 @@ def _role_of_link(attributes: dict[str, str | None]) -> tuple[Kind, Hint] | None
 def _requisites(node: LexborNode, tag: str, attributes: dict[str, str | None]) -> Iterator[Reference]:
     sources = _SOURCES.get(tag, {})
     for name, value in attributes.items():
-        if not value or (name in _PLAIN_ATTRIBUTES and name not in sources):
+        if not value or (name in _BARE and name not in sources):
             continue
         if name in sources:
             yield value, sources[name]

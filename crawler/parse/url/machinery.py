@@ -56,6 +56,7 @@ def is_beacon(url: str) -> bool:
     return bool(_beacons().search(url))
 
 
+@lru_cache(maxsize=1024)
 def logs_out(url: str) -> bool:
     """Whether the URL says that it ends a session."""
     return bool(_LOG_OUT_URL.search(unquote(urls.target_of(url))))
