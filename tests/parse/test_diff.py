@@ -84,3 +84,9 @@ def test_json_differs_by_path_and_a_new_item_moves_no_other():
         "items[201].price: [-10-]{+12+}",
         "old: [-null-]",
     ]
+
+
+def test_a_cell_names_its_own_row_when_every_row_differs_and_one_is_new():
+    row = "<tr><td>{0}<td>one two three four five six seven {1} eight nine ten eleven twelve thirteen"
+    old, new = ("".join(row.format(name, number) for name in names) for names, number in (("AB", 1), ("ABC", 2)))
+    assert [passage[:4] for passage in page_diff("<table>{}</table>", [old], [new])][:2] == ["A › ", "B › "]

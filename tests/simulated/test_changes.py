@@ -97,6 +97,7 @@ def test_new_rules_make_no_change_and_hide_none(sim):
 
     assert night(site, crawl, {"/same": page("<p>A new design</p>")}, CONTENT_SELECTOR="#price") == {"/same": "changed"}
     assert "selector-unmatched" in concerns(crawl)
+    assert "finds nothing" in crawl.command("show", site("/same"), "--diff", CONTENT_SELECTOR="#price").stdout
     assert night(site, crawl, {}, CONTENT_SELECTOR="main") == {}
     assert "selector-unmatched" not in concerns(crawl)
 

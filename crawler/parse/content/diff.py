@@ -2,10 +2,11 @@
 
 import json
 import re
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import Counter
 from collections.abc import Iterator
 from difflib import SequenceMatcher
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from selectolax.lexbor import LexborNode
@@ -44,13 +45,14 @@ def line_diff(before: list[Watched], after: list[Watched]) -> Iterator[Passage]:
     for a, b, c, d in _spans(old.texts, new.texts):
         if b - a == d - c:  # Each line was edited.
             for at, to in zip(range(a, b), range(c, d), strict=True):
-                yield from (new.placed(to, words) for words in _passages(old.texts[at], new.texts[to]))
+                yield from (new.placed(to, words) for words, _ in _passages(old.texts[at], new.texts[to]))
         elif a == b or c == d:
             yield from (old.placed(at, _marked(old.texts[at], "")) for at in range(a, b) if old.texts[at].strip())
             yield from (new.placed(at, _marked("", new.texts[at])) for at in range(c, d) if new.texts[at].strip())
         else:
             passages = _passages(" ".join(old.texts[a:b]), " ".join(new.texts[c:d]))
-            yield from (new.placed(c, words) for words in passages)
+            ends = list(accumulate(len(text) + 1 for text in new.texts[c : d - 1]))
+            yield from (new.placed(c + bisect_right(ends, offset + 1), words) for words, offset in passages)
 
 
 def data_diff(before: Any, after: Any, path: str = "") -> Iterator[Passage]:
@@ -65,7 +67,7 @@ def data_diff(before: Any, after: Any, path: str = "") -> Iterator[Passage]:
                 new = after[c + step] if c + step < d else _ABSENT
                 yield from data_diff(old, new, f"{path}[{(a if new is _ABSENT else c) + step}]")
     else:
-        yield from (Passage(words, f"{path or '.'}: ") for words in _passages(_as_json(before), _as_json(after)))
+        yield from (Passage(words, f"{path or '.'}: ") for words, _ in _passages(_as_json(before), _as_json(after)))
 
 
 def _as_json(value: Any) -> str:
@@ -124,13 +126,16 @@ def _heads(row: LexborNode) -> Iterator[LexborNode]:
         node = node.prev
 
 
-def _passages(before: str, after: str) -> Iterator[str]:
+def _passages(before: str, after: str) -> Iterator[tuple[str, int]]:
+    """Each passage, and how many characters of `after` come before its first difference."""
     old, new = _WORD.findall(before), _WORD.findall(after)
-    text, end = "", 0
+    offsets = list(accumulate(map(len, new), initial=0))
+    text, end, offset = "", 0, 0
     for a, b, c, d in _spans([word.lstrip() for word in old], [word.lstrip() for word in new]):
         if text and a - end > 2 * _CONTEXT:
-            yield f"{text}{''.join(old[end : end + _CONTEXT])} …".strip()
+            yield f"{text}{''.join(old[end : end + _CONTEXT])} …".strip(), offset
             text = ""
+        offset = offset if text else offsets[c]
         if not text and a > _CONTEXT:
             text, end = "…", a - _CONTEXT
         gone, come = "".join(old[a:b]), "".join(new[c:d])
@@ -140,7 +145,7 @@ def _passages(before: str, after: str) -> Iterator[str]:
             text += " "
         end = b
     if text:
-        yield (text + "".join(old[end : end + _CONTEXT]) + (" …" if len(old) > end + _CONTEXT else "")).strip()
+        yield (text + "".join(old[end : end + _CONTEXT]) + (" …" if len(old) > end + _CONTEXT else "")).strip(), offset
 
 
 def _marked(old: str, new: str) -> str:

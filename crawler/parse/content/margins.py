@@ -8,7 +8,7 @@ from functools import lru_cache
 
 from selectolax.lexbor import LexborNode
 
-from crawler.parse.content.page_text import FEW_CHARACTERS, Line, PageText, with_ancestors
+from crawler.parse.content.page_text import HEADINGS, Line, PageText, with_ancestors
 from crawler.parse.html.page import Page
 
 _MENU_OR_NOTICE = re.compile(
@@ -32,17 +32,21 @@ def set_margins_aside(page: Page, reading: PageText) -> list[Line]:
     mains = page.tree.css("main, [role=main]")
     zones = _Zones({node.mem_id for node in mains}, with_ancestors(mains + page.tree.css("h1")))
     placed = [(line, zones.of(line.block)) for line in reading.lines]
-    has_main = sum(len(line.text) for line, zone in placed if zone == _MAIN) >= FEW_CHARACTERS
+    has_main = any(zone == _MAIN and _is_text(line) for line, zone in placed)
     kept, aside = [], []
     for line, zone in placed:
         if zone == _MARGIN or (zone == _OUTSIDE and has_main and (line.is_picture or _is_menu_item(line))):
             aside.append(line)
         else:
             kept.append(line)
-    if sum(len(line.text) for line in kept if not line.is_picture) < FEW_CHARACTERS:
+    if not any(map(_is_text, kept)):
         return []
     reading.lines = kept
     return aside
+
+
+def _is_text(line: Line) -> bool:
+    return bool(line.text) and not line.is_picture and line.block.tag not in HEADINGS
 
 
 def _is_menu_item(line: Line) -> bool:

@@ -30,7 +30,7 @@ _PRECISE = (
 )
 _CLOCKS = (
     rf"{_ITSELF}(?:generated|rendered|cached)(?: on| at)?:? {_MOMENT}",
-    rf"generated(?: by [\w. /-]{{1,40}}?)?(?: on| at)?:? (?:{_STAMP}|{_TIME})",
+    rf"generated(?: by .{{1,60}}?)?(?: on| at)?:? (?:{_STAMP}|{_TIME})",
     rf"{_ITSELF}(?:served|built|printed|retrieved|loaded)(?: on| at)?:? (?:{_STAMP}|\d\d?:\d\d:\d\d{_ZONE})",
     rf"{_ITSELF}(?:updated?|refreshed|checked)(?: on| at)?:? (?:{_STAMP}|{_TIME})",
     rf"(?:as of|stand|generiert|généré\w?|generad[oa]|generat[oa]|gerad[oa])(?: am| le| el| il| em)?:? {_PRECISE}",

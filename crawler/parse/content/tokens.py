@@ -64,6 +64,9 @@ def _same_data(old: str, new: str, url: str) -> bool:
         return True
     ours, theirs = _BETWEEN_VALUES.split(old), _BETWEEN_VALUES.split(new)
     return len(ours) == len(theirs) and all(
-        one == other or noise.steady_data(one, url) == noise.steady_data(other, url)
-        for one, other in zip(ours, theirs, strict=True)
+        one == other or _steady(one, url) == _steady(other, url) for one, other in zip(ours, theirs, strict=True)
     )
+
+
+def _steady(data: str, url: str) -> str:
+    return noise.without_tokens(noise.steady_data(data, url))
