@@ -23,12 +23,16 @@ def comparison_text(comparison: Comparison) -> str:
         return f"run {version.run}, {iso_seconds(version.at)}"
 
     earlier, later, passages = comparison
+    remark = "\nCONTENT_SELECTOR finds nothing in the latest, so the whole page counts." * later.served.unmatched
     if earlier.at == later.at:
-        return f"There is only one whole capture to compare: that of {named(later)}."
+        return f"There is only one whole capture to compare: that of {named(later)}.{remark}"
     if not passages:
-        return f"The content of {named(later)}, is that of {named(earlier)}."
+        return f"The content of {named(later)}, is that of {named(earlier)}.{remark}"
     rendered = ", as rendered" if earlier.rendered and later.rendered else ""
-    return "\n".join([f"--- {named(earlier)}{rendered}", f"+++ {named(later)}{rendered}", *map(printable, passages)])
+    return (
+        "\n".join([f"--- {named(earlier)}{rendered}", f"+++ {named(later)}{rendered}", *map(printable, passages)])
+        + remark
+    )
 
 
 def for_terminal(pieces: Iterable[bytes]) -> Iterator[bytes]:
