@@ -10,6 +10,7 @@ import pytest
 from crawler.parse.content import time_phrases
 from crawler.parse.content.content import content_of
 from crawler.parse.content.fingerprint import Fingerprint, Verdict, judge
+from crawler.parse.content.rendered_text import differs_from, shown_content, text_of
 from crawler.parse.content.rules import DEFAULT, Rules, checked_selector
 from crawler.parse.content.stand_ins import StandIn
 from crawler.parse.content.tokens import differ_only_in_tokens
@@ -170,6 +171,19 @@ def test_tokens_alone_are_seen_without_parsing_and_nothing_else_is_taken_for_one
         old, new = (body + "".join(part.format(value) for part in parts) for value in ("9f86d081884c", "60303ae22b99"))
         assert differ_only_in_tokens(document(old), document(new)) == (len(parts) == 3)
         assert len(parts) > 3 or verdict(old, new) == Verdict()
+
+
+def test_a_rendering_is_compared_with_the_words_of_a_record_made_under_other_rules():
+    def views(price, tip, alert=""):
+        return [document(f'<nav><p role="alert">{alert}</p></nav>{PAGE}<p id="price">{price} EUR</p><p>{tip}</p>')]
+
+    def differs(rules, *values):
+        return differs_from(earlier, shown_content(views(*values), rules, text_of(views(*values))), rules)
+
+    earlier, price = text_of(views(40, "Hats")), Rules(selector="#price")
+    assert [differs(price, 40, "Boots"), differs(price, 45, "Hats")] == [False, True]
+    assert [differs(DEFAULT, 40, "Hats", "Floods"), differs(DEFAULT, 40, "")] == [False, True]
+    assert "Floods" in text_of(views(40, "Hats", "Floods"))
 
 
 def test_the_table_of_time_phrases_is_made_from_babels_data(monkeypatch):

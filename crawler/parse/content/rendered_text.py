@@ -42,7 +42,7 @@ def shown_content(views: list[Document], rules: Rules, text: str) -> Shown:
     steered = [steered_lines(page, rules) for page in pages]
     matched = [lines for lines, unmatched in steered if not unmatched] or [lines for lines, _ in steered]
     words = "\n".join(line for lines in matched for line in lines)
-    content = text_content(words if pages and (rules.selector or rules.ignore) else text, rules)
+    content = text_content(words if rules.selector or rules.ignore else text, rules)
     lines = [line.text for line in text_content(words, rules).lines or ()]
     return Shown(rules.id + content.hash, lines, text, bool(steered) and all(unmatched for _, unmatched in steered))
 
