@@ -9,7 +9,7 @@ from crawler import SOFTWARE
 
 COMMANDS = {
     "Crawl": ("check-seeds", "crawl", "refetch"),
-    "See how it went": ("status", "changes", "show", "report", "canonicals", "verify"),
+    "See how it went": ("status", "changes", "show", "report", "gaps", "canonicals", "verify"),
     "Take the results": ("wacz", "text", "export", "copy-state"),
 }
 

@@ -61,3 +61,22 @@ class SharedLogin(_Asker):
         if "own" not in request.meta:
             self.login = self.login or asyncio.ensure_future(self.ask())
             await self.login
+
+
+class LoginInPipeline(_Asker):
+    """Every item waits for the one login."""
+
+    login = None
+
+    async def process_item(self, item):
+        self.login = self.login or asyncio.ensure_future(self.ask())
+        await self.login
+        return item
+
+
+class ForEachItem(_Asker):
+    """As a pipeline that posts each item to an API."""
+
+    async def process_item(self, item):
+        await self.ask()
+        return item
