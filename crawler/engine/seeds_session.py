@@ -125,7 +125,7 @@ class SeedsSession(Session):
                 if task.for_component:
                     for name, values in run.fields.of(task).items():
                         request.headers.setlistdefault(name, values)
-                    await self._fetch_item(run, task, request)
+                    await self._fetch_and_archive(run, task, request)
                 else:
                     await self._fetch_rules(run, task, request)
         except Refused as refusal:
@@ -141,11 +141,11 @@ class SeedsSession(Session):
             request.meta["proxy"] = waiting.meta["proxy"]
             request.headers.setlist(b"Proxy-Authorization", waiting.headers.getlist(b"Proxy-Authorization"))
         with suppress(FetchFault):  # the run has noted it
-            await self._fetch_item(run, task, request)
+            await self._fetch_and_archive(run, task, request)
 
-    async def _fetch_item(self, run: Run, task: Task, request: Request) -> None:
-        capture = await self._fetch(run, task, request)
-        await self._through_pipelines(capture)
+    async def _fetch_and_archive(self, run: Run, task: Task, request: Request) -> None:
+        """The answer is no item, as in stock Scrapy. A pipeline may be waiting for it, or ask again for each item."""
+        self.archive(await self._fetch(run, task, request))
 
     # From a capture to the archive.
 
