@@ -1,5 +1,6 @@
 """One page, PDF or text file: from its records to its text and its opt-outs."""
 
+import gc
 import json
 import zlib
 from hashlib import sha256
@@ -59,10 +60,13 @@ def extract(material: Material, config: Config, method: Method) -> Result | Miss
     method = method._replace(
         selector=own.content_selector, ignore=own.content_ignore, ignore_text=own.content_ignore_text
     )
+    gc.disable()  # A page makes many objects that all live until its end, and one collection then is enough.
     try:
         return _extract(material, method)
     except Exception as error:  # Otherwise one page would cost the whole dataset.
         return Missing(f"the text of {material.source.url} cannot be extracted: {error!r}")
+    finally:
+        gc.enable()
 
 
 def _extract(material: Material, method: Method) -> Result:

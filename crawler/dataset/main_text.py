@@ -140,6 +140,7 @@ def clean(text: str) -> str:
 
 def language_of(text: str) -> str | None:
     """Give the ISO 639-1 code of most of a clean text. None if that is unclear, or the language has no such code."""
-    reliable, _, ((_, code, *_), *_) = pycld2.detect(text[:_SAMPLE], isPlainText=True)
+    start = max(0, (len(text) - _SAMPLE) // 2)  # A long text may start with a table of contents.
+    reliable, _, ((_, code, *_), *_) = pycld2.detect(text[start : start + _SAMPLE], isPlainText=True)
     code = code.partition("-")[0]
     return _WITHDRAWN_CODES.get(code, code) if reliable and len(code) == 2 and code not in ("un", "xx") else None

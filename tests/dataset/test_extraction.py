@@ -88,6 +88,7 @@ def test_what_a_reader_sees_is_written(fast, markup, text):
         ("<ol start=3><li>a<ul><li>b</ul><li>c</ol>", "3. a\n   - b\n4. c"),
         ("<p>1. a*b [c] &lt;d> <code>e*f</code><br># g", "1\\. a\\*b \\[c\\] \\<d> `e*f`  \n\\# g"),
         ("<pre><code class=language-sh>a ```\n b</code></pre>", "````sh\na ```\n b\n````"),
+        ("<p>was<b>「bold」</b>and <i>a</i><i>b</i>", "was「bold」and *a*b"),
         ("<blockquote><p>So.</p></blockquote>", "> So."),
         ("<table><tr><th colspan=2>a<tr><td>b|<td>c</table>", "| a |  |\n| --- | --- |\n| b\\| | c |"),
         ("<p>Do <a href='javascript:go()'>this</a> now", "Do this now"),

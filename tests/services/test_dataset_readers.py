@@ -1,5 +1,6 @@
 """The manual's own snippets load a dataset that was made from PostgreSQL and S3."""
 
+import json
 import re
 
 from support.crawl import ROOT
@@ -39,3 +40,13 @@ def test_duckdb_and_pandas(new_crawl, serve, state_url, s3, bucket, tmp_path, mo
     assert list(texts.text) == [GERMAN, ENGLISH]
     assert all(list(texts[key]) == list(same[key]) for key in ("id", "text", "fetched_at", "warc_offset"))
     assert (str(urls.payload_offset.dtype), urls.payload_offset.isna().sum()) == ("int64[pyarrow]", 1)
+
+
+def test_an_earlier_robots_txt_is_kept_and_read_in_postgresql(new_crawl, serve, state_url):
+    rules = [response(f"User-agent: *\n{line}", media="text/plain") for line in ("Content-Usage: train-ai=n", "", "#")]
+    site = serve({"/robots.txt": sequence(*rules), "/0": html(ENGLISH), "/1": html(GERMAN), "/2": html(GERMAN)})
+    crawl = new_crawl([], STATE_URL=state_url, STATE_HISTORY_RUNS=1)
+    for night in range(3):
+        crawl.set_seeds([site(f"/{night}")])
+        crawl.run()
+    assert [json.loads(line)["text"] for line in crawl.command("text").stdout.splitlines()] == [GERMAN]

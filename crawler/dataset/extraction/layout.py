@@ -133,14 +133,14 @@ def _inline(line: Line, resolve: Resolver | None) -> str:
     marks: Counter[str] = Counter()  # of the open elements
     struck = False  # The last words were struck out.
 
-    def close() -> None:
+    def close(after: str) -> None:
         edge, start = opened.pop()
         mark = _MARKS.get(edge.tag, edge.tag)
         marks[mark] -= 1
         if (resolve or mark in ("sup", "sub")) and not marks[mark] and not marks["`"]:
-            parts[start:] = [_styled(edge, "".join(parts[start:]), parts[start - 1], resolve)]
+            parts[start:] = [_styled(edge, "".join(parts[start:]), parts[start - 1], after, resolve)]
 
-    for piece in line.pieces:
+    for number, piece in enumerate(line.pieces):
         if isinstance(piece, str):
             if struck and piece[:1].isdecimal() and parts[-1][-1:].isdecimal():
                 parts.append(" ")  # An old price and a new one are not one number.
@@ -152,13 +152,13 @@ def _inline(line: Line, resolve: Resolver | None) -> str:
             marks[_MARKS.get(piece.tag, piece.tag)] += 1
         elif opened:
             struck = struck or _MARKS.get(piece.tag) == "~~"
-            close()
+            close(next((each for each in line.pieces[number : number + 8] if isinstance(each, str)), ""))
     while opened:
-        close()
+        close("")
     return "".join(parts)
 
 
-def _styled(edge: Edge, text: str, before: str, resolve: Resolver | None) -> str:
+def _styled(edge: Edge, text: str, before: str, after: str, resolve: Resolver | None) -> str:
     """Put an element's marks round its text, and inside the space at the text's ends."""
     core = text.strip()
     if not core:
@@ -173,11 +173,18 @@ def _styled(edge: Edge, text: str, before: str, resolve: Resolver | None) -> str
     elif edge.tag in ("code", "kbd"):
         padding = " " if "`" in core else ""
         marked = f"{_ticks(core)}{padding}{core}{padding}{_ticks(core)}"
-    elif edge.tag in _EMPHASIS and any(map(str.isalnum, core)):
+    elif edge.tag in _EMPHASIS and _takes_emphasis(text, before, after):
         marked = f"{_EMPHASIS[edge.tag]}{core}{_EMPHASIS[edge.tag]}"
     elif edge.tag == "a" and resolve and (target := _target(edge.node, resolve)):
         marked = f"[{core}]({target})"
     return text.replace(core, marked, 1)
+
+
+def _takes_emphasis(text: str, before: str, after: str) -> bool:
+    """Markdown shows the marks as they are if they stand between punctuation and a word, or beside other marks."""
+    starts_well = text[0].isalnum() or text[0].isspace() or not before[-1:].isalnum()
+    ends_well = text[-1].isalnum() or text[-1].isspace() or not after[:1].isalnum()
+    return starts_well and ends_well and not before.endswith(("*", "~")) and any(map(str.isalnum, text))
 
 
 def _target(link: LexborNode, resolve: Resolver) -> str | None:

@@ -79,7 +79,8 @@ def lines_of(root: LexborNode) -> list[Line]:
         elif (tag := node.tag or "") == "-text":
             text = node.text_content or ""
             pieces.append(text)
-            if length := len(text.strip()):
+            if not text.isspace():
+                length = len(text.strip())
                 size += length
                 linked += length if controls else 0
                 if length > most:
