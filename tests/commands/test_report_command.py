@@ -5,7 +5,7 @@ import pytest
 from commands.story import MARKUP
 from parsel import Selector
 from support.crawl import config_of
-from support.web import response
+from support.web import html, linking, response
 
 from crawler.report.html.charts import chart
 
@@ -142,12 +142,17 @@ def test_machinery_is_drawn_as_skipped_and_not_as_blocked(third_night):
     assert third_night.css(".column i.skipped") and not third_night.css(".column i.blocked")
 
 
-def test_a_pasted_exclusion_takes_its_urls_and_no_others(nights, third_night, copy_of_nights):
-    (exclusion,) = third_night.css("#cost-list .paste::text").getall()
-    nights.site.visits.clear()
-    copy_of_nights.run(RECRAWL_INTERVAL=0, RETRY_TIMES=0, CRAWL_EXCLUDE=exclusion)
-    assert set(nights.site.take_paths()) == {path for path in nights.site.pages if "day=" not in path} - {"/robots.txt"}
-    assert not report_of(copy_of_nights).css("#costs")
+def test_a_pasted_exclusion_takes_the_repeats_and_keeps_the_site(sim):
+    files = {f"/repo/tree/f{n}": html(f"<p>File {n} has {n * 7} lines of code.</p>") for n in range(40)}
+    views = {f"{path}?style={n}": files[path] for n, path in enumerate(list(files)[:20])}
+    site = sim.serve({"/repo": linking(*files, *views), **files, **views})
+    crawl = sim.crawl([site("/repo")], CRAWL_DEPTH=1, SKIP_REPEATS=False)
+    crawl.run()
+    rows = report_of(crawl).css("#cost-list tbody tr")
+    assert [(row.css("b::text").get(), len(row.css(".paste"))) for row in rows] == [("?style=…", 1), ("/repo/tree/", 0)]
+    site.take_paths()
+    crawl.run(days=30, CRAWL_EXCLUDE=rows[0].css(".paste::text").get())
+    assert set(site.take_paths()) == {"/repo", *files}
 
 
 def test_urls_that_left_the_crawl_are_reported(copy_of_nights):

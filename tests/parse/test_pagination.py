@@ -48,6 +48,8 @@ def next_of(path, markup):
         ("/view?doc=5", MENU + a("/view?doc=6", "Permit 6"), None),
         ("/items/", "".join(a(f"/items/{n}", n) for n in range(1, 9)), None),
         ("/goods", LIST + a("/goods?by=1", "Name") + a("/goods?by=2", "Price"), None),
+        ("/commit?diff=1", LIST + a("/commit?diff=2", "Side by side"), None),
+        ("/pub/", LIST + a("/pub/GPL-2.txt"), None),
         ("/post", f'<div class="carousel">{a("/other", "x", "class=next")}</div>', None),
         ("/diary?from=2026-06-01", LIST + a("/diary?from=2026-07-01", "»", 'class="next"'), None),
         ("/diary?y=2026", LIST + a("/diary?y=2027", "2027"), None),

@@ -9,14 +9,14 @@ from hypothesis import strategies as st
 from support.crawl import config_of
 
 from crawler.parse import urls
-from crawler.parse.link import Kind
 from crawler.report.html.costs import costs_of
+from crawler.store.reporting.costs import Outcome
 
 HOST = "http://example.org:8080"
 
 
-def found(*targets, kind=Kind.LINK, canonical=None):
-    return [(urls.normalize(HOST + target), kind, 100, canonical) for target in targets]
+def found(*targets, outcome=Outcome.WASTED):
+    return [(urls.normalize(HOST + target), outcome, 100) for target in targets]
 
 
 def numbered(template, count=20, **options):
@@ -24,7 +24,7 @@ def numbered(template, count=20, **options):
 
 
 def named(*rows):
-    return [(cost.what, cost.tally.urls) for cost in costs_of(row for group in rows for row in group)]
+    return [(cost.what, cost.totals.urls) for cost in costs_of(row for group in rows for row in group)]
 
 
 @pytest.mark.parametrize(
@@ -46,16 +46,30 @@ def test_a_parameter_with_many_actions_is_named_with_and_without_them():
     assert named(*actions) == [("?do=…", 37), ("?do=edit", 20), ("?do=diff", 15)]
 
 
-def test_a_wikis_own_pages_come_last_with_a_warning():
-    rows = (
-        numbered("/wiki?id=p#", canonical="own") + numbered("/wiki?id=p#&do=edit", 15) + found("/wiki", kind=Kind.SEED)
-    )
-    assert [(cost.what, cost.real) for cost in costs_of(rows)] == [("?do=edit", False), ("?id=…", True)]
+def excludable(*rows):
+    return [(cost.what, bool(cost.exclusion)) for cost in costs_of(row for group in rows for row in group)]
+
+
+def test_the_most_wasteful_group_leads_and_real_pages_get_no_exclusion():
+    pages = numbered("/wiki?id=p#", 100, outcome=Outcome.NEW)
+    sorts = numbered("/list?sort=#", 12) + numbered("/list?sort=1#0", 20, outcome=Outcome.UNKNOWN)
+    wanted = [("?do=edit", True), ("?sort=…", True), ("?id=…", False)]
+    assert excludable(pages, numbered("/wiki?id=p#&do=edit", 15), sorts) == wanted
+
+
+def test_the_folder_with_a_sites_few_real_pages_gets_no_exclusion_however_much_it_wastes():
+    files, views = numbered("/repo/tree/f#", 8, outcome=Outcome.NEW), numbered("/repo/tree/f#?id=#", 200)
+    assert excludable(files, views, numbered("/repo/log/f#", 90)) == [
+        ("?id=…", True),
+        ("/repo/log/", True),
+        ("/repo/", False),
+        ("/repo/tree/", False),
+    ]
 
 
 def test_what_nobody_would_exclude_is_not_offered():
-    assert named(numbered("/blog/p#"), found("/blog/", kind=Kind.SEED)) == []
-    assert named(numbered("/uploads/#.jpg", kind=Kind.REQUISITE)) == []
+    assert named(numbered("/blog/p#"), found("/blog/", outcome=Outcome.SEED)) == []
+    assert named(numbered("/uploads/#.jpg", outcome=Outcome.REQUISITE)) == []
     assert named(numbered("/few/p#", 9), numbered("/small/p#", 10), numbered("/p#", 300)) == []
 
 
@@ -80,4 +94,4 @@ def test_an_exclusion_can_be_pasted_anywhere_and_takes_just_its_urls(template):
 def test_an_exclusion_takes_as_many_urls_as_its_row_says(targets):
     rows = found(*(f"/{target}" for target in targets)) * 10
     for cost in costs_of(rows):
-        assert sum(bool(re.search(cost.exclusion, url)) for url, *_ in rows) == cost.tally.urls, cost
+        assert sum(bool(re.search(cost.exclusion, url)) for url, *_ in rows) == cost.totals.urls, cost

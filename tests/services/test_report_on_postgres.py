@@ -16,3 +16,5 @@ def test_three_nights(tmp_path, state_url):
         page = crawl.command("report", "-o", "-").stdout
         for words in ("1 site answered with a bot", "1 site grew", "fetch of 2 URLs failed", "?day=…", "unchanged: 24"):
             assert words in page
+        gaps = crawl.command("gaps").stdout
+        assert "machinery, 1 URL" in gaps and site("/wp-login.php") in gaps and "Gaps " in nights.printed[2]

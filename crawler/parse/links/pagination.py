@@ -23,10 +23,15 @@ _FORWARD = re.compile(r"\W?(?:(?:next|older)\b.*|[^<«←]*[>»\u203a→⟩▶�
 _PAGE_WORDS = r"page[ds]?|pg|pag|pagina|seite|strona|stranka|sida|sivu|sayfa|oldal|halaman|trang"
 _COUNTS_PAGES = re.compile(rf"(?:^|[^a-z]|current)(?:{_PAGE_WORDS})(?:[-_]?(?:no|nr|num|number|index))?[\W_]?$", re.I)
 _COUNTS_ITEMS = re.compile(r"(?:start(?:with|at|[-_]?index|[-_]?row)?|offset|\bofs|\bskip)[\W_]?$", re.IGNORECASE)
+_CHOOSES = re.compile(
+    r"view|mode|diff|sort|order|by|asc|desc|dir|tab|lang|style|format|size|version|rev|cat|(?:.*_)?id", re.IGNORECASE
+)
 _NUMBER = re.compile(r"(\d{1,9})", re.ASCII)
 _DATE = re.compile(r"(?<!\d)(?:19[7-9]|20[0-4])\d(?:\d{4})?(?!\d)|\b(?:year|month|week|day|date)=")
 _INDEX_ENDING = re.compile(r"(?:/(?:index\.\w{3,4})?|\.\w{3,4})$")
-_ADDED_TO_PATH = re.compile(r"([/_,.-]\D{0,12}|(?<!\d))(\d{1,9})(?:/|/index\.\w{3,4}|\.\w{3,4})?", re.ASCII)
+_ADDED_TO_PATH = re.compile(
+    r"([/_,.-]\D{0,12}|(?<!\d))(\d{1,9})(?:/|(?:/index)?\.(?:s?html?|php|aspx?|jsp))?", re.ASCII
+)
 _MAX_TEXT = 40
 _PAGER_LEVELS = 4  # of elements round a link, itself included
 _NEIGHBOURS = 3  # a list without numbered links leads to its next page and perhaps its last, but not to many
@@ -103,11 +108,12 @@ def _by_text(page: Page, steps: list[_Step], near: list[str]) -> set[str]:
 
 
 def _by_number(page: Page, steps: list[_Step]) -> set[str]:
-    """With no other sign, a number that goes up by one counts on a list."""
+    """With no other sign, a number that goes up by one counts on a list, unless its name says what else it is."""
     names, indexes = Counter(step.name for step in steps), _item_numbers(steps)
     for step in steps:
         plain = step.to == _following(step) and not step.added and names[step.name] <= _NEIGHBOURS
-        if plain and step.name not in indexes and not _moves_in_time(page.url, step.url):
+        counts_pages = step.name not in indexes and not _CHOOSES.fullmatch(step.name)
+        if plain and counts_pages and not _moves_in_time(page.url, step.url):
             return {step.url} if _is_list(page) else set()
     return set()
 

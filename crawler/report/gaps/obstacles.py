@@ -11,7 +11,7 @@ class Obstacle(NamedTuple):
     """One way in which URLs come to be missing."""
 
     cause: str
-    words: str  # they follow "these URLs are"
+    words: str
     remedy: str
 
 
@@ -25,7 +25,7 @@ OBSTACLES: dict[str, Obstacle] = {
         "Ask the site's owner. With their consent, set `ROBOTSTXT_OBEY=False` for the site in SITES.",
     ),
     Cause.MACHINERY: Obstacle("machinery", "skipped as machinery", f"Set `SKIP_MACHINERY=False`, {_AS_SEEDS}."),
-    Cause.LOGOUT: Obstacle("machinery", "skipped, as they would log out", "Crawl them without COOKIES_FILE."),
+    Cause.LOGOUT: Obstacle("machinery", "skipped, as they would log out", "Fetch them in a crawl that has no login."),
     Cause.REPEATS: Obstacle("repeats", "spared as repeats", f"Set `SKIP_REPEATS=False`, {_AS_SEEDS}."),
     "rule": Obstacle("repeats", "skipped by a learned rule", f"Set `CANONICAL_DEDUP=verified`, {_AS_SEEDS}."),
     Cause.EXCLUDED: Obstacle("excluded", "excluded", "Change `CRAWL_EXCLUDE`."),

@@ -1,22 +1,29 @@
-"""The query parameters and paths that cost a host the most requests, each with an exclusion that leaves it out.
+"""The query parameters and paths on which a host's requests brought nothing new, and exclusions that leave them out.
+
+A large group of URLs may be the site itself. So groups rank by their wasted requests, and one that also holds much that
+is new gets no exclusion.
 
 An exclusion has no backslash, quote or comma, so that it can be pasted into Python, JSON, a shell or `-s` as it is.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeVar
 
 from crawler.parse import urls
-from crawler.parse.link import Kind
 from crawler.store.database import Database
-from crawler.store.reporting import overview
+from crawler.store.reporting import costs as stored
+from crawler.store.reporting.costs import Outcome
+
+Key = TypeVar("Key")
 
 _ORIGINS = 50
 _PER_ORIGIN = 5
 _LEAST_URLS = 10
 _LEAST_SHARE = 0.05
+_LEAST_WASTED = 5  # fewer prove nothing of those that are not fetched yet
+_MOST_NEW = 0.25  # of the fetches of a group that is safe to exclude
 _FOLDER_DEPTH = 3
 _SAME = 0.8  # a narrower group with this share of a wider one's URLs stands for it
 # For each origin. The store gives its URLs in the order of their hashes, so a common group is met long before this.
@@ -33,88 +40,98 @@ class Group(NamedTuple):
 
 
 @dataclass
-class Tally:
+class Totals:
+    """What the URLs of a group have cost and brought."""
+
     example: str
     urls: int = 0
     size: int = 0
-    copies: int = 0  # that name another URL as their canonical
-    originals: int = 0  # that name themselves
-    requisites: int = 0
-    seeds: int = 0
+    outcomes: Counter[str] = field(default_factory=Counter)
 
-    def add(self, url: str, kind: int, size: int, canonical: str | None) -> None:
+    @property
+    def wasted(self) -> int:
+        return self.outcomes[Outcome.WASTED]
+
+    @property
+    def new(self) -> int:
+        return self.outcomes[Outcome.NEW] + self.outcomes[Outcome.REQUISITE]
+
+    def add(self, url: str, outcome: str, size: int) -> None:
         self.example = min(self.example, url)
         self.urls += 1
         self.size += size
-        self.copies += canonical == "other"
-        self.originals += canonical == "own"
-        self.requisites += kind == Kind.REQUISITE
-        self.seeds += kind in (Kind.SEED, Kind.FALLBACK)
+        self.outcomes[outcome] += 1
 
 
 class Cost(NamedTuple):
+    """A row of "What costs most"."""
+
     host: str
     what: str
-    share: float  # of the host's URLs
-    tally: Tally
-    exclusion: str
-    real: bool  # it has most of the host's pages that name themselves as canonical, as a wiki's `id` does
+    totals: Totals
+    exclusion: str | None  # None if it would lose much that is new
 
 
 def costs(db: Database) -> list[Cost]:
-    """Of the hosts with the most URLs."""
-    return costs_of(overview.costly_urls(db, overview.largest_origins(db, _LEAST_URLS, _ORIGINS)))
+    """Find the costly groups of the hosts with the most URLs."""
+    return costs_of(stored.costly_urls(db, stored.largest_origins(db, _LEAST_URLS, _ORIGINS)))
 
 
-def costs_of(found: Iterable[tuple[str, int, int, str | None]]) -> list[Cost]:
-    """From what `costly_urls` gives. The greatest cost comes first, and a site's real pages last."""
-    wholes: dict[str, Tally] = {}
-    tallies: defaultdict[str, dict[Group, Tally]] = defaultdict(dict)
-    for url, kind, size, canonical in found:
+def costs_of(found: Iterable[tuple[str, str, int]]) -> list[Cost]:
+    """Group what `costly_urls` gives. Groups that can be excluded come first, the most wasteful at the top."""
+    wholes: dict[str, Totals] = {}
+    by_host: defaultdict[str, dict[Group, Totals]] = defaultdict(dict)
+    for url, outcome, size in found:
         host = urls.origin_of(url).partition("://")[2]
-        wholes.setdefault(host, Tally(url)).add(url, kind, size, canonical)
-        known = tallies[host]
+        _add(wholes, host, url, outcome, size)
         for group in set(_groups(urls.target_of(url))):
-            if group in known or len(known) < _MAX_GROUPS:
-                known.setdefault(group, Tally(url)).add(url, kind, size, canonical)
+            if group in by_host[host] or len(by_host[host]) < _MAX_GROUPS:
+                _add(by_host[host], group, url, outcome, size)
     chosen = []
     for host, whole in wholes.items():
-        own = [
-            Cost(
-                host,
-                group.name,
-                tally.urls / whole.urls,
-                tally,
-                f"^https?://{_literal(host)}{group.pattern}",
-                2 * tally.originals > whole.originals,
-            )
-            for group, tally in _distinct(tallies[host], whole.urls)
-        ]
+        own = []
+        for group, totals in _distinct(by_host[host], whole):
+            exclusion = f"^https?://{_literal(host)}{group.pattern}" if _is_safe_to_exclude(totals, whole) else None
+            own.append(Cost(host, group.name, totals, exclusion))
         chosen += sorted(own, key=_order)[:_PER_ORIGIN]
     return sorted(chosen, key=_order)
 
 
-def _order(cost: Cost) -> tuple[bool, int, str, str]:
-    return cost.real, -cost.tally.urls, cost.host, cost.what
+def _add(known: dict[Key, Totals], key: Key, url: str, outcome: str, size: int) -> None:
+    if key not in known:
+        known[key] = Totals(url)
+    known[key].add(url, outcome, size)
 
 
-def _distinct(tallies: dict[Group, Tally], total: int) -> Iterable[tuple[Group, Tally]]:
+def _is_safe_to_exclude(totals: Totals, whole: Totals) -> bool:
+    """Whether it is mostly waste. Even then, a site may keep most of its few real pages there."""
+    mostly_wasted = totals.wasted >= _LEAST_WASTED and totals.new <= _MOST_NEW * (totals.new + totals.wasted)
+    return mostly_wasted and 2 * totals.new <= whole.new
+
+
+def _order(cost: Cost) -> tuple[bool, int, int, str, str]:
+    return not cost.exclusion, -cost.totals.wasted, -cost.totals.urls, cost.host, cost.what
+
+
+def _distinct(groups: dict[Group, Totals], whole: Totals) -> Iterable[tuple[Group, Totals]]:
     """The large groups, but for those that nobody would exclude: one with a seed in it, or mostly requisites."""
-    least = max(_LEAST_URLS, _LEAST_SHARE * total)
+    least = max(_LEAST_URLS, _LEAST_SHARE * whole.urls)
     large = {
-        group: tally
-        for group, tally in tallies.items()
-        if tally.urls >= least and not tally.seeds and 2 * tally.requisites <= tally.urls
+        group: totals
+        for group, totals in groups.items()
+        if totals.urls >= least
+        and not totals.outcomes[Outcome.SEED]
+        and 2 * totals.outcomes[Outcome.REQUISITE] <= totals.urls
     }
-    counts = {group.name: tally.urls for group, tally in large.items()}
+    counts = {group.name: totals.urls for group, totals in large.items()}
     narrowed = {
-        group.within for group, tally in large.items() if tally.urls >= _SAME * counts.get(group.within or "", 0)
+        group.within for group, totals in large.items() if totals.urls >= _SAME * counts.get(group.within or "", 0)
     }
-    chosen: dict[tuple[int, int, str], tuple[Group, Tally]] = {}
+    chosen: dict[tuple[int, int, str], tuple[Group, Totals]] = {}
     for group in sorted(large, key=lambda group: (-large[group].urls, -group.name.count("="), group.name)):
-        tally = large[group]
+        totals = large[group]
         if group.name not in narrowed:  # of groups that hold the same URLs, one is enough
-            chosen.setdefault((tally.urls, tally.size, tally.example), (group, tally))
+            chosen.setdefault((totals.urls, totals.size, totals.example), (group, totals))
     return chosen.values()
 
 
@@ -130,8 +147,10 @@ def _groups(target: str) -> Iterator[Group]:
     last = leaf or (folders[-1] if folders else "")
     if last and not last.isdecimal():
         yield Group(f"…/{last}", f"/([^?]*/)?{_literal(last)}/?([?]|$)")
-    for pair in filter(None, query.split("&")):
+    for pair in query.split("&"):
         parameter, equals, value = pair.partition("=")
+        if not parameter:
+            continue
         start = "/[^?]*[?](.*&)?"
         yield Group(f"?{parameter}=…", f"{start}{_literal(parameter)}([=&]|$)")
         if equals and value.isalpha():  # a word is an action or a view, where anything else names a thing
