@@ -1,5 +1,6 @@
 """The gaps as `gaps` prints them: one record each, or in groups for a person."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby, islice
 from operator import itemgetter
@@ -19,6 +20,7 @@ from crawler.store.store import read_meta
 from crawler.text import counted, printable
 
 _PATTERNS_SHOWN = 5
+_NAMED_SCRIPT = re.compile(r"https?://[^/]+(/[a-z_]{1,16}\?)")
 
 
 def record(gap: Gap) -> dict[str, Any]:
@@ -50,12 +52,20 @@ def seed_test(db: Database, config: Config) -> Callable[[Gap], bool]:
 
 def grouped_text(gaps: Iterable[Gap], notes: GapNotes) -> Iterator[str]:
     """By site, cause and pattern, the largest first."""
-    members = ((urls.site_of(gap.url), gap.obstacle, shape(gap.url), gap.url, gap.found_on, gap.reason) for gap in gaps)
+    members = (
+        (urls.site_of(gap.url), gap.obstacle, _pattern(gap.url), gap.url, gap.found_on, gap.reason) for gap in gaps
+    )
     for (site, total), of_site in groupby(notes.groups(members), itemgetter(0, 1)):
         yield f"{site}: {counted(total, 'URL')}"
         for (name, count), patterns in groupby(of_site, itemgetter(2, 3)):
             yield from map(printable, _obstacle_lines(name, count, (row[4:] for row in patterns)))
         yield ""
+
+
+def _pattern(url: str) -> str:
+    """The URL's shape, but with a plain name before the query kept: to a reader, /help?q and /file?q are two things."""
+    named = _NAMED_SCRIPT.match(url)
+    return shape(url).replace("/*?", named[1], 1) if named else shape(url)
 
 
 def _obstacle_lines(name: str, total: int, patterns: Iterator[Any]) -> Iterator[str]:

@@ -131,24 +131,3 @@ def statuses_by_origin(db: Database) -> Iterator[tuple[int, str, str, int]]:
         f"SELECT site, MIN(url), {status}, COUNT(*)"
         f" FROM urls WHERE {in_crawl(db)} AND {STANDS} GROUP BY site, origin, 3 ORDER BY site"
     )
-
-
-def largest_origins(db: Database, least: int, limit: int) -> list[int]:
-    """Those with the most URLs that cost a request."""
-    sql = f"SELECT origin FROM urls WHERE {_costly(db)} GROUP BY 1 HAVING COUNT(*) >= ? ORDER BY COUNT(*) DESC LIMIT ?"
-    return [origin for (origin,) in db.query(sql, [least, limit])]
-
-
-def costly_urls(db: Database, origins: list[int]) -> Iterator[tuple[str, int, int, str | None]]:
-    """Their URLs that cost a request, each with its kind, its payload's size and its canonical: `own` or `other`."""
-    canonical = "CASE WHEN canonical_other IS NOT NULL THEN 'other' WHEN canonical_source > 0 THEN 'own' END"
-    wanted = f"origin IN ({marks(origins)}) AND {_costly(db)}"
-    # Where a requisite redirects, the target is a requisite too, and only its hint says so.
-    kind = f"CASE WHEN hint BETWEEN {Hint.IMAGE.value} AND {Hint.OTHER.value} THEN {Kind.REQUISITE.value} ELSE kind END"
-    sql = f"SELECT url, {kind}, COALESCE(size, 0), {canonical} FROM urls WHERE {wanted}"
-    return db.stream(sql, origins) if origins else iter(())
-
-
-def _costly(db: Database) -> str:
-    skipped = f"status = '{Status.BLOCKED}' OR (status = '{Status.DUPLICATE}' AND fetched_at IS NULL)"
-    return f"{in_crawl(db)} AND NOT ({skipped})"
