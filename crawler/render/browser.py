@@ -7,7 +7,7 @@ spins, crashes or passes its share of memory costs no other page.
 import asyncio
 import time
 from collections.abc import Coroutine
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from http.cookiejar import Cookie
 from importlib.resources import files
 from typing import Any
@@ -16,8 +16,8 @@ from playwright.async_api import BrowserContext, CDPSession
 
 from crawler.render.chromium import SECONDS_TO_START, Chromium, first_line
 from crawler.render.memory import MIB, Room
-from crawler.render.messages import Answer, Lost, Plan, Rendered
-from crawler.render.traffic import REFUSAL, Command, Traffic
+from crawler.render.messages import Answer, Lost, Plan, Rendered, Reply
+from crawler.render.traffic import Traffic, command_for
 from crawler.render.visit import Visit
 
 PAGES_PER_BROWSER = 500
@@ -110,7 +110,7 @@ class _Browser:
     async def _on_paused(self, paused: dict[str, Any]) -> None:
         page = await self._page_of(paused["frameId"])
         if not (page and page.take(paused)):
-            await _tell(self._chromium.session, paused, REFUSAL)
+            await _tell(self._chromium, paused, None)
 
     async def _page_of(self, frame: str) -> "_Page | None":
         """A shared worker is no page's frame, and a new frame may ask before its page has announced it."""
@@ -184,7 +184,7 @@ class _Page:
         return True
 
     async def _settle(self, traffic: Traffic, paused: dict[str, Any]) -> None:
-        await _tell(self._chromium.session, paused, await traffic.decide(paused))
+        await _tell(self._chromium, paused, await traffic.decide(paused))
 
     async def _browse(self, url: str) -> None:
         try:
@@ -240,8 +240,9 @@ async def _context_of(session: CDPSession, target: str) -> str:
     return str(found["targetInfo"]["browserContextId"])
 
 
-async def _tell(session: CDPSession, paused: dict[str, Any], command: Command) -> None:
-    """The page may have dropped the request meanwhile, or the browser may be gone."""
-    method, arguments = command
-    with suppress(Exception):
-        await session.send(method, {"requestId": paused["requestId"], **arguments})
+async def _tell(chromium: Chromium, paused: dict[str, Any], reply: Reply | None) -> None:
+    """Large answers take turns, since each is copied several times on its way."""
+    async with chromium.large_answers if reply and len(reply.body) > MIB else nullcontext():
+        method, arguments = command_for(reply)
+        with suppress(Exception):  # the page may have dropped the request meanwhile, or the browser may be gone
+            await chromium.session.send(method, {"requestId": paused["requestId"], **arguments})

@@ -96,6 +96,7 @@ class Chromium:
         self._sandbox = sandbox and os.geteuid() != 0
         self._parts = AsyncExitStack()
         self._starting = asyncio.create_task(self._launch())
+        self.large_answers = asyncio.Lock()
         self.ended_greedy_at = 0.0  # when a process was last ended for its memory
 
     async def started(self) -> None:

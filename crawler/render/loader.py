@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import time
 from collections.abc import Awaitable, Callable
 
 from crawler.config import Config
@@ -18,6 +19,7 @@ from crawler.render.verdict import Cause, Miss
 MAX_REPLY = 32 * 2**20  # a larger response is archived, but the browser gets only ranges of it
 _MAX_PER_PAGE = 256 * 2**20
 _MAX_DATA = 2**20  # bytes that are compared with what the page shows
+_LONG_WAIT = 1.0  # seconds
 _HINTS = {"Image": Hint.IMAGE, "Stylesheet": Hint.STYLE, "Script": Hint.SCRIPT, "Document": Hint.FRAME}
 # The crawl says who is asking, holds the cookies, and wants each response whole.
 _THE_CRAWLS = {"user-agent", "cookie", "referer", "range", "accept-encoding", "accept-language", "content-length"}
@@ -40,6 +42,7 @@ class Loader:
         self.requisites: dict[str, Link] = {}
         self.pictures: set[str] = set()
         self.misses: dict[str, Miss] = {}
+        self.kept_waiting = False  # for so long that a timer of the page may have run out
         self.data = bytearray()  # the start of what its scripts fetched
 
     async def answer(self, request: Request) -> Reply | None:
@@ -57,7 +60,9 @@ class Loader:
         if method == "GET":
             kind = Kind.REQUESTED if needs_its_page(asked) else Kind.REQUISITE
             self.requisites.setdefault(url, Link(kind, url, None, hint))
+        began = time.monotonic()
         loaded = await self._load(url, hint, asked)
+        self.kept_waiting |= time.monotonic() - began > _LONG_WAIT
         if miss := _miss_in(loaded, request):
             self._note_miss(request, miss)
         if loaded.capture is None or loaded.capture.truncated:

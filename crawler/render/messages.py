@@ -54,6 +54,7 @@ class Rendered:
     views: list[View] = field(default_factory=list)  # the page, then its `#/` routes; none if the rendering was lost
     anchors: dict[str, Anchor] = field(default_factory=dict)  # by URL: its frames', and those that it had for a while
     leads_to: list[str] = field(default_factory=list)  # where the page tried to send the browser
+    streams: list[str] = field(default_factory=list)  # the WebSockets and event streams that it was refused
     fault: str | None = None  # why it was lost or cut short, with the setting to raise
     browser_failed: bool = False  # the fault is not the page's
 

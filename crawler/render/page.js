@@ -25,6 +25,15 @@ function isWaiting() {
   return blank || document.readyState === "loading" || /^\s*(loading|please wait)[^\n]{0,20}(\.\.\.|…)\s*$/im.test(text);
 }
 
+// The WebSockets that the page has tried to open.
+function refusedSockets() {
+  const reports = new ReportingObserver(() => {}, { types: ["csp-violation"], buffered: true });
+  reports.observe();
+  const blocked = reports.takeRecords().map((report) => report.body.blockedURL);
+  reports.disconnect();
+  return blocked.filter((url) => /^wss?:/.test(url));
+}
+
 const pause = (milliseconds) => new Promise((done) => setTimeout(done, milliseconds));
 
 // Many apps scroll a pane and not the window. Finding them takes a look at every element, so it is done once a pass.

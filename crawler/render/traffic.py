@@ -9,7 +9,7 @@ from typing import Any
 from crawler.render.messages import Answer, Rendered, Reply, Request
 from crawler.render.polls import Polls
 
-_NEVER = {"Ping", "CSPViolationReport", "Prefetch", "EventSource", "WebSocket"}
+_NEVER = {"Ping", "CSPViolationReport", "Prefetch"}
 _MAX_BODY = 2**20
 _MAX_NOTED = 200
 _POLL_PAUSE = 0.1  # seconds, so that a page that asks again at once does not spin
@@ -24,8 +24,6 @@ _FIELD_NAME = re.compile(rb"[\w!#$%&'*+.^`|~-]+")
 _POLICY = (b"content-security-policy", b"form-action 'none'; connect-src http: https: data: blob:")
 
 Command = tuple[str, dict[str, Any]]  # of Chromium's DevTools protocol
-# After any other error, a refused navigation would put an error page in the page's place.
-REFUSAL: Command = ("Fetch.failRequest", {"errorReason": "Aborted"})
 
 
 class Traffic:
@@ -78,16 +76,18 @@ class Traffic:
     def page_changed(self) -> None:
         self._polls.forget()
 
-    async def decide(self, paused: dict[str, Any]) -> Command:
-        """What to tell the browser about a request that it has paused."""
+    async def decide(self, paused: dict[str, Any]) -> Reply | None:
+        """The answer to a request that the browser has paused. None refuses it."""
         request = _request(paused)
         if request is None:
             self._result.fault = self._result.fault or "it sends a request whose body is a stream, or over 1 MiB"
-            return REFUSAL
+            return None
+        if _is_stream(request) and len(self._result.streams) < _MAX_NOTED:
+            self._result.streams.append(request.url)
         if self._leaves_the_page(request, paused["frameId"]) or _is_unwanted(request):
-            return REFUSAL
+            return None
         if request.method == "OPTIONS" and "access-control-request-method" in request.fields:
-            return _fulfilment(_preflight(request))
+            return _preflight(request)
         if poll := self._polls.known(request):
             await asyncio.sleep(_POLL_PAUSE)
             reply = poll.reply
@@ -95,7 +95,7 @@ class Traffic:
             self._asked += 1
             reply = None if self.exhausted else await self._ask(request)
             self._polls.note(request, reply)
-        return _fulfilment(reply) if reply else REFUSAL
+        return reply
 
     def _leaves_the_page(self, request: Request, frame: str) -> bool:
         if request.resource != "Document" or frame != self._main_frame:
@@ -133,14 +133,18 @@ def _request(paused: dict[str, Any]) -> Request | None:
     )
 
 
+def _is_stream(request: Request) -> bool:
+    return request.resource in ("EventSource", "WebSocket") or request.fields.get("accept") == "text/event-stream"
+
+
 def _is_unwanted(request: Request) -> bool:
-    """Beacons, streams without an end, prefetching and service workers add nothing to what the page shows."""
+    """Beacons, prefetching and service workers add nothing to what the page shows, and a stream has no end."""
     fields = request.fields
     return (
         request.resource in _NEVER
         or "prefetch" in fields.get("sec-purpose", "")
         or "service-worker" in fields
-        or fields.get("accept") == "text/event-stream"
+        or _is_stream(request)
         or (request.resource == "Other" and request.url.endswith("/favicon.ico"))  # the browser's own idea
     )
 
@@ -158,7 +162,11 @@ def _preflight(request: Request) -> Reply:
     )
 
 
-def _fulfilment(reply: Reply) -> Command:
+def command_for(reply: Reply | None) -> Command:
+    """What to tell the browser, so that a paused request gets this answer or is refused."""
+    if reply is None:
+        # After any other error, a refused navigation would put an error page in the page's place.
+        return "Fetch.failRequest", {"errorReason": "Aborted"}
     fields = [
         name + b": " + re.sub(rb"[\0\r\n]", b" ", value)
         for name, value in (*reply.fields, _POLICY)

@@ -18,10 +18,11 @@ _FEW_CHARACTERS = 100
 _SHORT_PAGE = 500
 _MOST_OF_A_URL = 200
 _APOLOGY = re.compile(
-    r"went wrong|\berrors?\b|\bfailed\b|could not|couldn.t|unable to|unavailable|try again|\bloading\b|not found"
-    r"|fehler|erreur|errore|ошибка|エラー|错误",
+    r"went wrong|\berrors?\b|\bfailed\b|could not|couldn.t|unable to|unavailable|try again|timed out|too long"
+    r"|\bloading\b|not found|fehler|erreur|errore|ошибка|エラー|错误",
     re.IGNORECASE,
 )
+_STILL_LOADING = re.compile(r"(?:.{0,60}\n)?(?:loading|please wait)(?:.{0,20}(?:\.\.\.|…))?", re.IGNORECASE)
 
 
 class Cause(Enum):
@@ -63,6 +64,7 @@ class Evidence(NamedTuple):
     got_data: bool = False
     as_before: bool = False  # its text is that of the last finished rendering
     browser_failed: bool = False
+    was_finished: bool = False  # it has a finished rendering
 
 
 def judge(evidence: Evidence) -> Unfinished | None:
@@ -76,7 +78,18 @@ def judge(evidence: Evidence) -> Unfinished | None:
     if evidence.fault:
         cause = Cause.FAILED if evidence.browser_failed else Cause.FORBIDDEN
         return Unfinished(evidence.fault, cause, is_worth_keeping=not broken)
+    content = (evidence.text or "").partition("\n")[2].strip()
+    if _STILL_LOADING.fullmatch(content):
+        return Unfinished("it only says that it is loading (RENDER_WAIT_FOR can wait longer)", is_worth_keeping=False)
+    if not content and evidence.was_finished and not evidence.as_before:
+        return Unfinished("it stayed blank (RENDER_WAIT_FOR can wait longer)", is_worth_keeping=False)
     return None
+
+
+def apologises(text: str) -> bool:
+    """Whether a rendering's text is short, and speaks of an error."""
+    words = title_and_words(text)[1]
+    return len(words) < _SHORT_PAGE and bool(_APOLOGY.search(words))
 
 
 def _was_needed(miss: Miss, evidence: Evidence, broken: bool) -> bool:
@@ -94,11 +107,9 @@ def _was_needed(miss: Miss, evidence: Evidence, broken: bool) -> bool:
 
 
 def _is_own(miss: Miss, evidence: Evidence) -> bool:
-    return urls.site_of(miss.url) == urls.site_of(evidence.url)
+    return miss.url.startswith("http") and urls.site_of(miss.url) == urls.site_of(evidence.url)
 
 
 def _looks_broken(text: str, got_data: bool) -> bool:
-    words = title_and_words(text)[1]
-    if len(words) < _SHORT_PAGE and _APOLOGY.search(words):
-        return True
-    return not text.partition("\n")[2].strip() or (len(words) < _FEW_CHARACTERS and not got_data)
+    is_empty = not text.partition("\n")[2].strip()
+    return is_empty or apologises(text) or (len(title_and_words(text)[1]) < _FEW_CHARACTERS and not got_data)

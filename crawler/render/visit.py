@@ -17,6 +17,7 @@ from crawler.render.traffic import Traffic
 
 _SCRIPT = "".join(files(__package__).joinpath(name).read_text() for name in ("snapshot.js", "page.js"))
 _FRAMES_LINKS = "[...document.links].slice(0, 10000).map((a) => [a.href, a.rel, a.textContent.slice(0, 50)])"
+_CONSENT_FRAME = re.compile(r"consent|privacy-mgmt|cookiebot|[/.]cmp[/.]")
 _TICK = 0.1
 _QUIET = 0.5  # seconds without a request or a change
 _PATIENCE = 3.0  # seconds without a request, for a page that is still blank or never stops changing
@@ -94,6 +95,7 @@ class Visit:
         elif self._room <= 0:
             self._cut_short(f"it grew past {self._plan.characters:,} characters (PARSE_MAX_SIZE)")
         await self._note_links()
+        self._result.streams += await self._call("refusedSockets")
 
     def _cut_short(self, why: str) -> None:
         self._faults += 1
@@ -198,8 +200,9 @@ class Visit:
 
 def _frames_in(tree: dict[str, Any]) -> Iterator[str]:
     for child in tree.get("childFrames", ()):
-        yield child["frame"]["id"]
-        yield from _frames_in(child)
+        if not _CONSENT_FRAME.search(child["frame"]["url"]):
+            yield child["frame"]["id"]
+            yield from _frames_in(child)
 
 
 def _route(url: str) -> str:

@@ -38,6 +38,19 @@ def test_a_page_that_shows_what_it_did_has_missed_nothing():
     assert judge(Evidence(PAGE, None, [Miss(OWN, Cause.FAILED, "HTTP 503")], WORDY, as_before=True)) is None
 
 
+@pytest.mark.parametrize(
+    ("content", "was_finished", "finished"),
+    [
+        ("Fares\nLoading…", False, False),
+        ("Loading docks open at six.", False, True),
+        ("", True, False),
+        ("", False, True),
+    ],
+)
+def test_a_page_that_never_shows_anything_is_unfinished(content, was_finished, finished):
+    assert (judge(Evidence(PAGE, None, [], f"Title\n{content}", was_finished=was_finished)) is None) == finished
+
+
 def test_a_page_that_was_cut_short_is_better_than_none_but_an_apology_is_not():
     assert judge(Evidence(PAGE, "still busy", [], WORDY)).is_worth_keeping
     assert not judge(Evidence(PAGE, "still busy", [], SORRY)).is_worth_keeping

@@ -259,6 +259,11 @@ def test_it_clicks_what_is_named_while_that_brings_more_and_submits_no_form(rend
     assert "<li>first</li><li>second</li>" in result.views[0].html
 
 
+def test_it_notes_the_streams_that_it_refuses(render):
+    site = Site({"/": f'{WORDS}<script>new EventSource("/events"); new WebSocket("wss://site.test/live")</script>'})
+    assert set(render(site).streams) == {f"{HOME}/events", "wss://site.test/live"}
+
+
 def test_it_waits_for_a_selector_and_says_if_that_never_matches(render):
     site = Site({"/": f"""{WORDS}<script>setTimeout(() => document.body.innerHTML += "<p id=late>", 1500)</script>"""})
     assert 'id="late"' in render(site, wait_for="#late").views[0].html
