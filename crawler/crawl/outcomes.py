@@ -86,7 +86,9 @@ class Outcomes:
         page, links = row.page, None
         if reading and reading.shell is not None:
             page.shell = int(reading.shell and reach.is_page(row))
-        self._counters["shells"] += bool(page.shell and self._config.at(row.url).render == "off")
+        if (page.shell or page.unfinished) and self._config.at(row.url).render == "off":
+            self._counters["shells"] += page.shell
+            page.unfinished = page.owed_since = None
         if reading and reading.packed is not None:
             if reading.packed:
                 self._store.put_links(row.key, reading.packed)

@@ -27,7 +27,7 @@ from crawler.render.messages import Answer, Plan, Rendered
 from crawler.render.results import WAITING, Results
 from crawler.render.routes import seeds_routes
 from crawler.render.sampling import RenderJob, Samples
-from crawler.render.verdict import Cause, Evidence, Unfinished, judge
+from crawler.render.verdict import Cause, Evidence, Miss, Unfinished, apologises, judge
 from crawler.store import renderings
 from crawler.store.database import Database
 from crawler.store.rows import Row, Status
@@ -118,6 +118,8 @@ class Renderer:
         """A URL has a whole capture in this run."""
         if self._is_rendered(row):
             self._offer(row)
+        elif row.page.unfinished:
+            self._results.dismiss(row)
         elif row.reach.kind == Kind.REQUESTED and not row.method:
             self._no_pages_yet[row.key] = row, True
         elif reach.is_requisite(row) and row.last.content_type in HTML_TYPES:
@@ -223,20 +225,33 @@ class Renderer:
 
     async def _render(self, row: Row, job: RenderJob) -> bool | None:
         """Whether the page gained by it. None if it was not worth a try."""
-        config = self._config.at(row.url)
         page = self._fetcher.archived(row)
-        served = await asyncio.to_thread(_as_html, page, config.parse_max_size) if page and page.whole else None
+        if page is None and not job.is_sample:
+            self._results.unfinished(row, [], None, Unfinished("its capture cannot be read from the archive"))
+            return None
+        capture = row.last.capture
+        served = await asyncio.to_thread(_as_html, page, self._config.parse_max_size) if page and page.whole else None
         if page is None or served is None or not (self._must_be_rendered(row) or has_scripts(served)):
             self._results.dismiss(row)
             return None
-        loader = Loader(self._config, page, partial(self._fetcher.load, row))
-        result = await self._tabs.render(row.url, loader.answer, self._plan(row, config))
-        data = loader.data.decode(errors="replace")
-        found = None
-        if result.views:
-            found = await asyncio.to_thread(findings_of, served, result, loader.pictures, data, config.content_rules)
+        loader, result, found = await self._run_page(row, page, served)
+        # A page's timers do not stop for our delays. Its answers are in the archive now, and will come at once.
+        if found and loader.kept_waiting and not (loader.misses or result.fault) and apologises(found.text):
+            loader, result, found = await self._run_page(row, page, served)
+        if row.last.capture != capture and row.has_content:  # it came due, and was fetched meanwhile
+            return await self._render(row, job)
         self._conclude(row, job, loader, result, found)
         return bool(found and found.gained)
+
+    async def _run_page(self, row: Row, page: Capture, served: Document) -> tuple[Loader, Rendered, Findings | None]:
+        config = self._config.at(row.url)
+        loader = Loader(self._config, page, partial(self._fetcher.load, row))
+        result = await self._tabs.render(row.url, loader.answer, self._plan(row, config))
+        if not result.views:
+            return loader, result, None
+        data = loader.data.decode(errors="replace")
+        found = await asyncio.to_thread(findings_of, served, result, loader.pictures, data, config.content_rules)
+        return loader, result, found
 
     def _plan(self, row: Row, config: Config) -> Plan:
         return Plan(
@@ -250,10 +265,20 @@ class Renderer:
         )
 
     def _conclude(self, row: Row, job: RenderJob, loader: Loader, result: Rendered, found: Findings | None) -> None:
-        loaded, misses = list(loader.requisites.values()), list(loader.misses.values())
-        text = found.text if found else None
-        as_before = text is not None and text_hash(text) == row.page.rendered
-        why = judge(Evidence(row.url, result.fault, misses, text, bool(loader.data), as_before, result.browser_failed))
+        loaded = list(loader.requisites.values())
+        misses = list(loader.misses.values())
+        misses += (Miss(url, Cause.UNWANTED, "WebSockets and event streams are off") for url in result.streams)
+        evidence = Evidence(
+            row.url,
+            result.fault,
+            misses,
+            found.text if found else None,
+            got_data=bool(loader.data),
+            as_before=found is not None and text_hash(found.text) == row.page.rendered,
+            browser_failed=result.browser_failed,
+            was_finished=row.page.rendered is not None,
+        )
+        why = judge(evidence)
         for miss in misses:
             logger.debug("%s did not get %s: %s", row.url, miss.url, miss.why)
         # A page with a stored rendering is rendered in every later run, which one that gained nothing is not worth.
