@@ -5,11 +5,10 @@ import shlex
 import statistics
 import sys
 import tempfile
-from collections import Counter, defaultdict
+from collections import defaultdict
 from pathlib import Path
 
 from benchmarks import harness
-from crawler.parse.urls import site_key
 
 CORES = len(os.sched_getaffinity(0))
 COLUMNS = "pages/s  CPU ms/page  peak MiB  archive MB  speed over the wgets'"
@@ -54,8 +53,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         seeds = Path(scratch, "seeds.txt")
         wanted = harness.write_seeds(seeds, count, hosts, len(pages))
-        shares = Counter(site_key(url) % CORES for url in wanted)
-        print(f"The busiest worker has {max(shares.values()) / count:.0%} of the URLs.")
         for served in options.served:
             costs, sizes = defaultdict(list), {}
             with harness.nginx(Path(scratch), pages, served == "gzipped"):

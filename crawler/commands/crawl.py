@@ -121,7 +121,7 @@ class Command(BaseCommand):
     def _supervise(self, config: Config) -> Ending:
         def work(worker: Worker, shard: Shard) -> Ending:
             self._stop = None
-            self.settings.update({"CRAWL_SHARD": str(shard), "LOGSTATS_INTERVAL": 0}, "cmdline")
+            self.settings.update({"CRAWL_SHARD": shard, "LOGSTATS_INTERVAL": 0}, "cmdline")
             return self._crawl(config, worker)
 
         self._stop = Stop(config.crawl_dir)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from ipaddress import IPv4Network, IPv6Network, ip_network
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from crawler.config.sites import Sites
 from crawler.errors import BadInput
@@ -39,12 +39,17 @@ _LOCAL = (
 )
 
 
-class Shard(NamedTuple):
+@dataclass(frozen=True, slots=True, order=True)
+class Shard:
+    """One process's share of the sites."""
+
     number: int
     of: int
+    owners: tuple[int, ...] = field(default=(), compare=False)  # by a site's remainder, if not simply that of `of`
 
     def owns(self, site: int) -> bool:
-        return site % self.of == self.number
+        """Tells whether the site with this key is in the share."""
+        return (self.owners[site % len(self.owners)] if self.owners else site % self.of) == self.number
 
     def of_worker(self, worker: int, workers: int) -> "Shard":
         """Returns the share of one of the workers among which a command divides this shard."""
@@ -119,6 +124,8 @@ def _networks(value: Any) -> tuple[IPv4Network | IPv6Network, ...]:
 
 
 def _shard(value: Any) -> Shard:
+    if isinstance(value, Shard):
+        return value
     found = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", str(value))
     if not found or int(found[1]) >= int(found[2]):
         raise ValueError("must be INDEX/COUNT, with an index from 0 to COUNT-1")

@@ -6,11 +6,13 @@ at all the states and handovers shows whether any work is left anywhere.
 
 import json
 import secrets
+import zlib
 from collections import Counter
 
 from crawler.clock import Clock
 from crawler.config import Config
 from crawler.crawl.team import Team
+from crawler.errors import Busy
 from crawler.progress import waiting
 from crawler.store.crawling import due, history, queue, runs
 from crawler.store.database import Database
@@ -42,7 +44,8 @@ class RunCoordinator:
         self._db = db
         self._process_start = process_start
         self._places = places
-        self._token = secrets.token_hex(8)
+        self._division = f"{zlib.crc32(bytes(self._shard.owners)):x}" if self._shard.owners else ""
+        self._token = f"{secrets.token_hex(8)}/{self._division}"
         self._joined_at = process_start
         self._missing_since: dict[int, float] = {}
 
@@ -64,6 +67,8 @@ class RunCoordinator:
     def begin(self, epoch: int, follow_on: bool, owed: bool = False) -> tuple[RunRow, Counter[str], due.Due] | None:
         """Join the open run or start one, and queue what is due. None if nothing is due or `owed`."""
         db, shard, latest = self._db, self._shard, runs.latest(self._db)
+        if latest:
+            self._refuse_other_division(latest.id)
         run = self._run_to_join(latest, follow_on) or self._next_run(latest)
         joins, counters = latest is not None and run.id == latest.id, self.counters(run.id)
         place, own = (
@@ -90,6 +95,14 @@ class RunCoordinator:
         db.still_mine(lambda: self._is_mine(run.id))
         self._joined_at, self._missing_since = self._clock.time(), {}
         return run, counters, own
+
+    def _refuse_other_division(self, run: int) -> None:
+        """A worker of another command may still be at work, on sites that this command has given to this worker."""
+        parts = self._parts(run)
+        for shard in self._db.live_shards() - {self._shard}:
+            part = parts.get(shard.number)
+            if part and part.state != "done" and part.token.partition("/")[2] != self._division:
+                raise Busy(f"another process is running the crawl in {self._db.name}")
 
     def begin_anew(self) -> int:
         """Start a run with nothing queued."""
@@ -139,7 +152,7 @@ class RunCoordinator:
         if self._shard.of == 1:
             return set()
         live, now, states = {shard.number for shard in reader.live_shards()}, self._clock.time(), set()
-        parts = runs.shard_states(reader, run, self._shard.of)
+        parts = runs.shard_states(reader, run, self._shard)
         for number in range(self._shard.of):
             state, has_handovers = parts.get(number, (None, False))
             if number == self._shard.number:

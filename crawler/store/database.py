@@ -82,3 +82,11 @@ def marks(values: Sized) -> str:
 def literals(names: Iterable[str]) -> str:
     """For our own constants only: nothing is escaped."""
     return ", ".join(f"'{name}'" for name in names)
+
+
+def of_shard(shard: Shard) -> str:
+    """Returns the condition for a row whose `site` is the shard's."""
+    if shard.owners:
+        slots = [str(slot) for slot, owner in enumerate(shard.owners) if owner == shard.number]
+        return f"site % {len(shard.owners):d} IN ({', '.join(slots) or 'NULL'})"
+    return f"site % {shard.of:d} = {shard.number:d}" if shard.of > 1 else "1 = 1"

@@ -5,8 +5,7 @@ from itertools import chain
 
 from crawler.config import Shard
 from crawler.parse.http.charset import HTML_TYPES
-from crawler.store.crawling.queue import of_shard
-from crawler.store.database import Database, literals
+from crawler.store.database import Database, literals, of_shard
 from crawler.store.reporting.attention import Affected, affected, live
 from crawler.store.rows import GOOD, Row
 from crawler.store.store import Store, commit_meta, read_meta

@@ -14,9 +14,10 @@ from operator import attrgetter
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
+from crawler.config import Shard
 from crawler.parse import urls
 from crawler.parse.link import Hint, Kind, Link
-from crawler.store.database import Database, Values, marks
+from crawler.store.database import Database, Values, marks, of_shard
 from crawler.store.rows import (
     URL_COLUMNS,
     Answer,
@@ -260,9 +261,9 @@ class Store:
         """A handover is not committed yet, so no shard can see it."""
         return any(batch.handed for batch in self._batches)
 
-    def handovers(self, shard: int, shards: int, limit: int) -> dict[bytes, str]:
-        sql = f"SELECT id, message FROM handovers WHERE site % ? = ? LIMIT {limit}"
-        return dict(self.db.query(sql, [shards, shard]))
+    def handovers(self, shard: Shard, limit: int) -> dict[bytes, str]:
+        """Returns some of the messages that wait for the shard, by their IDs."""
+        return dict(self.db.query(f"SELECT id, message FROM handovers WHERE {of_shard(shard)} LIMIT {limit}"))
 
     # Records.
 

@@ -88,7 +88,7 @@ def test_a_long_list_is_followed_in_slices_and_outlives_a_crash(site):
         link_follower.work()
         site.store.flush(site.store.db)
     assert len(site.next_run().split()) == 6000
-    assert site.store.handovers(0, 1, 9) == {}
+    assert site.store.handovers(SHARE.shard, 9) == {}
 
 
 def test_a_link_may_lead_into_any_seeds_scope(site):

@@ -18,6 +18,7 @@ from contextlib import closing, suppress
 from crawler.archive.stop import Stop
 from crawler.crawl.assembly import open_job
 from crawler.crawl.job import TICK
+from crawler.engine.workers.division import shares
 from crawler.engine.workers.shared import AddressLocks, Figures
 from crawler.engine.workers.worker import Worker
 from crawler.fetch.faults import FetchFault
@@ -74,12 +75,9 @@ class _Command:
         self.fetches = set()
         self._stop_after = math.inf if stop_after is None else stop_after
         self._began = self.clock.monotonic()
-        shard, count = self.config.crawl_shard, self.config.workers
-        self.figures = Figures(count)
-        self._workers = [
-            _Worker(self, n, config_of(**values | {"CRAWL_SHARD": str(shard.of_worker(n, count))}))
-            for n in range(count)
-        ]
+        self.figures = Figures(self.config.workers)
+        own = shares(self.config) if self.config.workers > 1 else [self.config.crawl_shard]
+        self._workers = [_Worker(self, n, config_of(**values | {"CRAWL_SHARD": each})) for n, each in enumerate(own)]
         self._starts = {worker: self._began + late.get(n, 0) for n, worker in enumerate(self._workers)}
 
     async def run(self):

@@ -136,7 +136,7 @@ class LinkFollower:
         # Until their removal is committed, those that were taken would be read again.
         if self._taken or not (self._expects_handovers or self._context.shard.of > 1):
             return
-        found = self._store.handovers(*self._context.shard, _HANDOVERS)
+        found = self._store.handovers(self._context.shard, _HANDOVERS)
         self._taken.update(found)
         self._expects_handovers &= bool(found) or self._store.hands_over
         if found:

@@ -16,6 +16,7 @@ from cachetools import LRUCache
 
 from crawler.archive.stop import Stop
 from crawler.config import Config, Shard
+from crawler.engine.workers.division import shares
 from crawler.engine.workers.shared import AddressLocks, Figures
 from crawler.engine.workers.worker import Worker
 from crawler.errors import CrawlError
@@ -42,6 +43,7 @@ class Supervisor:
         self._config = config
         self._stop = stop
         self._crawl = crawl
+        self._shares = shares(config)
         self._figures, self._locks = Figures(config.workers), AddressLocks()
         self._children: dict[Connection, _Child] = {}
         self._endings: dict[int, Ending] = {}
@@ -86,7 +88,7 @@ class Supervisor:
         if os.getppid() == parent:  # or it died before that
             signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches us all, and the supervisor passes it on
             handler = _LogToPipe(pipe)
-            own = self._config.crawl_shard.of_worker(number, self._config.workers)
+            own = self._shares[number]
             ending = self._crawl(Worker(self._config, number, self._restarts[number], self._figures, self._locks), own)
             with handler.lock:  # type: ignore[union-attr]
                 pipe.send(ending)

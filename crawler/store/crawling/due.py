@@ -5,13 +5,14 @@ multiple with a minus sign, so that a new value of the setting rewrites none of 
 over by some moment then lie in one range of the index, round 0.
 """
 
+from collections import Counter
 from collections.abc import Iterator
 
 from crawler.config import Shard
 from crawler.parse.link import Kind
 from crawler.progress import waiting
-from crawler.store.crawling.queue import CLOCK_SKEW, of_shard
-from crawler.store.database import Database, marks
+from crawler.store.crawling.queue import CLOCK_SKEW
+from crawler.store.database import Database, marks, of_shard
 from crawler.store.rows import DueFor, Origin, Row
 from crawler.store.store import ORIGIN_COLUMNS, Store, read_meta
 
@@ -109,6 +110,16 @@ class Due:
         return _spans_due("=", self._now, stored_base(db))
 
 
+def sample_by_site(db: Database, size: int, base: float, now: float) -> Counter[int]:
+    """Count the URLs of each site that are queued or due, among the first by their keys, which are hashes."""
+    sql = f"SELECT site, queued, counted_from, wait FROM urls WHERE epoch >= ? ORDER BY key LIMIT {size:d}"
+    return Counter(
+        site
+        for site, queued, since, wait in db.query(sql, [read_meta(db, "epoch", 0)])
+        if queued is not None or due_from(since, in_seconds(wait, base), now) <= now
+    )
+
+
 def any_due(db: Database, epoch: int, process_start: float, now: float) -> bool:
     """Tell whether a URL is due in any shard, from before this process."""
     keys = f"{_untimed(_at_rest(epoch))} UNION ALL {_timed(_at_rest(epoch), _spans_due('>=', now, stored_base(db)))}"
@@ -160,8 +171,9 @@ def forgive_failures(db: Database, shard: Shard, run: int) -> None:
     """Make the URLs that failed in the run due again, as the fault was ours. A seed with no scheme keeps https."""
     db.query(
         f"UPDATE urls SET status = 'retry', retries = 1, wait = 0, due_for = {DueFor.OUTAGE.value},"
-        " bare = CASE WHEN bare > 0 THEN 1 ELSE 0 END WHERE run = ? AND site % ? = ? AND status IN ('retry', 'gone')",
-        [run, shard.of, shard.number],
+        " bare = CASE WHEN bare > 0 THEN 1 ELSE 0 END WHERE run = ? AND status IN ('retry', 'gone')"
+        f" AND {of_shard(shard)}",
+        [run],
     )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from crawler.config import Shard
 from crawler.parse.link import Kind
-from crawler.store.database import Database
+from crawler.store.database import Database, of_shard
 
 CLOCK_SKEW = 600.0  # a stored time that lies further in the future comes from a wrong clock
 
@@ -25,11 +25,6 @@ class Places:
 
     def skip_past(self, place: int) -> None:
         self._last = max(self._last, place)
-
-
-def of_shard(shard: Shard) -> str:
-    """The condition for a row of the shard."""
-    return f"site % {shard.of:d} = {shard.number:d}" if shard.of > 1 else "1 = 1"
 
 
 def any_waiting(db: Database) -> bool:

@@ -1,9 +1,10 @@
 """Runs, and each shard's part in them."""
 
+from dataclasses import replace
+
 from crawler.config import Shard
 from crawler.parse.link import Kind
-from crawler.store.crawling.queue import of_shard
-from crawler.store.database import Database, literals
+from crawler.store.database import Database, literals, of_shard
 from crawler.store.rows import GOOD, Part, RunRow
 
 SELECT_RUNS = f"SELECT {', '.join(RunRow._fields)} FROM runs"
@@ -37,15 +38,18 @@ def save_part(db: Database, part: Part) -> None:
 
 def taken_by_another(db: Database, shard: Shard, run: int, token: str) -> bool:
     sql = "SELECT 1 FROM parts WHERE token <> ? AND run >= ? AND shard = ? AND shards = ?"
-    return bool(db.query(sql, [token, run, *shard]))
+    return bool(db.query(sql, [token, run, shard.number, shard.of]))
 
 
-def shard_states(db: Database, run: int, shards: int) -> dict[int, tuple[str, bool]]:
+def shard_states(db: Database, run: int, own: Shard) -> dict[int, tuple[str, bool]]:
     """Each shard's state, and whether a handover waits for it, as of one moment."""
+    owned = "site % shards = shard"
+    if own.owners:
+        cases = (f"WHEN {number:d} THEN {of_shard(replace(own, number=number))}" for number in range(own.of))
+        owned = f"CASE shard {' '.join(cases)} END"
     rows = db.query(
-        "SELECT shard, state, EXISTS (SELECT 1 FROM handovers WHERE site % shards = shard)"
-        " FROM parts WHERE run = ? AND shards = ?",
-        [run, shards],
+        f"SELECT shard, state, EXISTS (SELECT 1 FROM handovers WHERE {owned}) FROM parts WHERE run = ? AND shards = ?",
+        [run, own.of],
     )
     return {number: (state, bool(waits)) for number, state, waits in rows}
 

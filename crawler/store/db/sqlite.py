@@ -165,7 +165,8 @@ class Sqlite(Database):
         for path in self._locks.glob("*-of-*"):
             with path.open("rb") as file:
                 if not _try_lock(file, fcntl.LOCK_SH):
-                    live.add(Shard(*map(int, path.name.split("-of-"))))
+                    number, count = map(int, path.name.split("-of-"))
+                    live.add(Shard(number, count))
         return live
 
     @contextmanager
