@@ -26,6 +26,7 @@ _RARE = re.compile("[\U0001fffe-\U0010ffff]")  # among them the last two of each
 _WITHDRAWN_CODES = {"iw": "he", "jw": "jv", "in": "id", "ji": "yi"}
 _FRONT_PAGE = re.compile(r"/(?:[a-z]{2}(?:-[a-z]{2})?/)?(?:index\.\w+)?", re.IGNORECASE)
 _THREAD = re.compile(r'"@type"\s*:[^:]{0,200}"(?:DiscussionForumPosting|QAPage)"')
+_ARTICLE = re.compile(r'"@type"\s*+:\s*+"(?:\w*Article|BlogPosting)"')
 _ARTICLE_BODY = re.compile(r'"articleBody"\s*+:\s*+("(?:[^"\\]++|\\.)*+")')
 _PARAGRAPH = 200  # characters
 _PDF_DATE = re.compile(r"(?:D:)?(\d{8})")
@@ -90,7 +91,9 @@ def _genre(page: Page, data: str) -> Genre:
         return Genre.THREAD
     if page.tree.css_first('meta[property="og:type"][content=article]'):
         return Genre.ARTICLE
-    return Genre.FRONT_PAGE if _FRONT_PAGE.fullmatch(urls.target_of(page.url)) else Genre.UNKNOWN
+    if _FRONT_PAGE.fullmatch(urls.target_of(page.url)):
+        return Genre.FRONT_PAGE
+    return Genre.ARTICLE if len(_ARTICLE.findall(data)) == 1 else Genre.UNKNOWN
 
 
 def _article_in_data(page: Page, data: str) -> list[Line]:

@@ -153,6 +153,12 @@ def test_an_appended_story_is_no_part_of_the_article():
     assert read(stories).text.split("\n\n") == ["Own", *[SENTENCE] * 10]
 
 
+def test_a_declared_article_does_not_take_in_the_teasers_beside_it(fast):
+    teasers = "".join(f"<div><a href=/{number}>{SPAM}</a></div>" for number in range(9))
+    head = '<script type="application/ld+json">{"@type": "NewsArticle"}</script>'
+    assert SPAM not in read(f"<main><div class=text>{PROSE}</div>{teasers}</main>", head=head, fast=fast).text
+
+
 def test_an_article_that_only_json_ld_holds():
     head = f'<script type="application/ld+json">{{"articleBody": "{SENTENCE * 3}\\n{SENTENCE}"}}</script>'
     assert read("<div id=app></div>", head=head).text == f"{SENTENCE * 3}\n\n{SENTENCE}"

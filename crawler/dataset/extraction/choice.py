@@ -59,7 +59,9 @@ def choose(tree: LexborHTMLParser, lines: list[Line], find: Finder, genre: Genre
     chosen = find(tree, lines_left)
     chosen = {line for line in chosen if not _is_frame(line)} or chosen  # A library may give all of a short page.
     for story in _stories(_own_article(lines_left, chosen) if genre is Genre.ARTICLE else lines_left, chosen):
-        chosen.update(list(_overlooked(story, chosen)))
+        added = list(_overlooked(story, chosen))
+        # An article's headline is in its title already.
+        chosen.update(line for line in added if line.place.tag != "h1" or genre is not Genre.ARTICLE)
     chosen.update(_listed(lines_left, chosen, genre))
     if genre is Genre.THREAD or sum(line.size for line in chosen if line.place.tag not in HEADINGS) < PROSE:
         chosen.update(comments)  # They are what the page is for.
