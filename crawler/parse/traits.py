@@ -49,8 +49,7 @@ _COUNT = re.compile(
     r"|\b\d+(?= (?:found|r[eé]sult|match|hits|product|items|treffer|ergebnis|artikel|produit|risultat))",
     re.IGNORECASE,
 )
-_WORD = re.compile(rb"[\w\x80-\xff]+")
-_CHOICE = re.compile(r"(?<![^\W_])[^\W\d_]+(?![^\W_])")
+_WORD = re.compile(r"[^\W_]+")
 _FILE = re.compile(r"\.(?!html?$|php$|aspx?$|jsp$|cgi$)\w{2,5}$")
 _SHORT = 200  # bytes; a longer piece is prose, and echoes nothing
 
@@ -72,21 +71,19 @@ def traits_of(url: str, markup: bytes, links: list[Link]) -> Traits | None:
     found = _PIECE.findall(markup)
     dated = is_dated(urls.target_of(url))
     pieces = _texts(_without_calendar(found, url) if dated else found)
-    if "?" in url or url.count("/") > 4:
-        pieces = _without_choices(pieces, url)
     stem = url.partition("?")[0]
     has_views = dated or stem != url or any(link.url.startswith(stem) for link in links)
     pieces += [_ADDRESS + address.encode() for address in _addresses(url, links, dated)]
     return Traits(pieces, markup, has_views)
 
 
-def steady(piece: bytes, echo: str | None, is_narrowed: bool) -> bytes:
-    """A piece without clocks, tokens and the given echo of its page's URL; of a narrowed list, also without counts."""
+def steady(piece: bytes, url: str, way_back: str | None, is_narrowed: bool) -> bytes:
+    """A piece without clocks, tokens and what it echoes of its page's URL."""
     if piece.startswith(_ADDRESS):
         return piece
     text = " ".join(piece[1:].decode(errors="replace").split())
-    text = text.replace("&amp;", "&").replace(echo, "") if echo else text
-    text = _COUNT.sub("#", text) if is_narrowed and len(piece) <= _SHORT else text
+    text = text.replace("&amp;", "&").replace(way_back, "") if way_back else text
+    text = _without_choices(text, url) if is_narrowed and len(piece) <= _SHORT else text
     return piece[:1] + noise.without_tokens(noise.without_clocks(text)).encode()
 
 
@@ -135,21 +132,19 @@ def _without_calendar(found: list[_Piece], url: str) -> Iterator[_Piece]:
             yield tag, attributes, _DATE.sub(masked, b" ".join(text.split())) if len(text) <= _SHORT else text
 
 
-def _without_choices(pieces: list[bytes], url: str) -> list[bytes]:
-    """A piece that names several of the URL's filters, like "Red, small", counts as its single words."""
-    path, _, query = urls.target_of(url).partition("?")
-    values = [pair.partition("=")[2] for pair in query.split("&")] if query else path.split("/")[2:]
-    choices = {word.encode() for value in values for word in _CHOICE.findall(unquote_plus(value).lower())}
-    if len(values) < 2 or not 2 <= len(choices) <= 16:
-        return pieces
-    kept = []
-    for piece in pieces:
-        words = _WORD.findall(piece[1:].lower()) if len(piece) <= _SHORT and piece[0] != ord("a") else []
-        if len(choices.intersection(words)) > 1 and not any(map(bytes.isdigit, words)):
-            kept += [piece[:1] + word for word in words]
-        else:
-            kept.append(piece)
-    return kept
+def _without_choices(text: str, url: str) -> str:
+    """Leave out a narrowed list's counts, and its filters where several are named together, as in "Red, small"."""
+    choices = set(_WORD.findall(unquote_plus(urls.target_of(url)).lower()))
+
+    def masked(count: re.Match[str]) -> str:
+        """In "Leaf 17 of 60" the number that the URL has too may be what tells the page apart."""
+        return " ".join(word if word in choices and word != "1" else "#" for word in _WORD.findall(count[0]))
+
+    text = _COUNT.sub(masked, text)
+    words = _WORD.findall(text.lower())
+    if len(choices.intersection(words)) < 2 or any(map(str.isdigit, words)):
+        return text
+    return " ".join(word for word in words if word not in choices)
 
 
 def _addresses(url: str, links: list[Link], dated: bool) -> Iterator[str]:

@@ -17,8 +17,8 @@ SITE = "http://a.test"
         ("/pub/a/", "/pub/a/by-size/", "VIEW /pub/**/by-size"),
         ("/docs/a", "/docs/a?lang=de", "VIEW /docs/a?lang"),
         ("/shop?hue=red&p=3", "/shop?hue=red&size=5&p=1", "VIEW /shop/**?size&…"),
-        ("/shop/hue/red", "/shop/hue/red/size/5", "VIEW /shop/**/size&…"),
-        ("/shop/hue-red/size-4", "/shop/hue-red/size-5", "VIEW /shop/**/size&…"),
+        ("/shop/hue/red", "/shop/hue/red/size/5", "VIEW /shop/**/size/0&…"),
+        ("/shop/hue-red/size-4", "/shop/hue-red/size-5", "VIEW /shop/**/size/0&…"),
         ("/item/5?x=1", "/login?next=%2Fitem%2F5%3Fx%3D1", "RETURN /login?next"),
         ("/login?next=/item/5", "/join?next=/item/5", "RETURN /join?next"),
         ("/", "/cal/2026/6", "DATED /cal/{date}"),
@@ -55,6 +55,14 @@ def test_what_only_looks_like_a_date_is_one(one, other):
     assert day(1, f"<h1>1 June 2026</h1><p>{one}") != day(2, f"<h1>2 June 2026</h1><p>{other}")
 
 
+def test_a_narrowed_list_loses_its_counts_but_not_its_own_number():
+    def narrowed(text, query):
+        return steady(b" " + text, f"{SITE}/list?hue=red&{query}", None, is_narrowed=True)
+
+    assert narrowed(b"12 results", "fit=s") == narrowed(b"3 results", "fit=m")
+    assert narrowed(b"Leaf 17 of 60", "leaf=17") != narrowed(b"Leaf 18 of 60", "leaf=18")
+
+
 def test_any_markup_and_any_url_can_be_read():
     rng = random.Random(5)
     marks = [
@@ -79,5 +87,5 @@ def test_any_markup_and_any_url_can_be_read():
         url, found_on = (f"{SITE}/{''.join(rng.choices(parts, k=rng.randrange(9)))}" for _ in range(2))
         markup = "".join(rng.choices(marks, k=20)).encode(errors="surrogateescape")
         assert family_of(url, found_on).pattern.startswith("a.test")
-        assert all(steady(piece, "/a", True)[:1] == piece[:1] for piece in traits_of(url, markup, []).pieces)
+        assert all(steady(piece, url, "/a", True)[:1] == piece[:1] for piece in traits_of(url, markup, []).pieces)
         assert isinstance(inline_data(url, markup), bytes)

@@ -107,7 +107,9 @@ class Repeats:
             seen.add(unseen if traits.has_views else sorted(unseen)[:_KEPT_OF_A_PAGE])
             return _Verdict.NEW
         echo = return_address(row.url, source.url) if source and family and family.relation is Relation.RETURN else None
-        steadied = {each: crc32(steady(traits.pieces[hashes.index(each)], echo, is_narrowed)) for each in unseen}
+        steadied = {
+            each: crc32(steady(traits.pieces[hashes.index(each)], row.url, echo, is_narrowed)) for each in unseen
+        }
         news = seen.lacks(set(steadied.values()))
         # A piece with a clock in it is kept only without the clock, or it would fill the memory.
         seen.add(news)

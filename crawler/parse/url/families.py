@@ -21,7 +21,7 @@ _SCRIPT = re.compile(r"[^/]*\.(?:php|aspx?|jsp|cgi|pl|cfm|do)")
 _NUMBER = re.compile(r"\d+")
 _PAGING = re.compile(r"(?:p|pg|page\w*|start|offset)[-_=:,/]\d*/?", re.IGNORECASE)
 _AND_OTHERS = "&…"
-_CHOICE = re.compile(r"[A-Za-z]{1,30}[-_=:,/][^/]+/")
+_CHOICE = re.compile(r"[A-Za-z]{1,30}[-_=:,/][^/.]+/")
 _SORTED = re.compile(r"/\*\*.*/(?:sort|order|by)", re.IGNORECASE)
 _SEPARATOR = re.compile("[&;]")
 
@@ -166,7 +166,10 @@ def _changed_choice(path: str, before: str) -> str | None:
     kept = [each for each in own if each in others and not _PAGING.fullmatch(each)]
     changed = [each for each in own if each not in others]
     chosen = [each for each in changed if not _PAGING.fullmatch(each)] or changed
-    return re.split("[-_=:,/]", chosen[0])[0] if kept and len(chosen) == 1 else None
+    if not kept or len(chosen) != 1:
+        return None
+    name, value = re.split("[-_=:,/]", chosen[0], maxsplit=1)
+    return f"{name}/0" if value[0].isdigit() else name  # `/reviews/7` is another kind of page than `/reviews/add`
 
 
 def _segment(segment: str, may_be_word: bool) -> str:
