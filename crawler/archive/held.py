@@ -26,6 +26,8 @@ _PLAIN_FIELDS = (
 
 
 class Held:
+    """Keeps one run's unsettled captures, by their URL's key."""
+
     def __init__(self, folder: Path, run: int) -> None:
         self._folder = folder
         self._prefix = f"{run}-"
@@ -42,12 +44,14 @@ class Held:
         return key in self._keys
 
     def keys(self) -> list[bytes]:
+        """Returns the keys that have captures."""
         return list(self._keys)
 
     def _path(self, key: bytes) -> Path:
         return self._folder / f"{self._prefix}{key.hex()}"
 
     def add(self, key: bytes, capture: Capture) -> None:
+        """Keeps a capture."""
         if capture.body.size > _MAX_COPIED:
             self._large.setdefault(key, []).append(capture)
             self._keys.add(key)
@@ -62,7 +66,7 @@ class Held:
         self._keys.add(key)
 
     def read(self, key: bytes) -> list[Capture]:
-        """In the order of arrival."""
+        """Returns the key's captures in the order of arrival."""
         large = self._large.get(key, [])
         if key not in self._keys or not self._path(key).exists():
             return list(large)
@@ -98,11 +102,12 @@ class Held:
         return body
 
     def release(self, key: bytes) -> None:
-        """The URL is settled. `remove` follows once that is durable."""
+        """Forgets the captures of a URL that is settled. `remove` follows once that is durable."""
         self._keys.discard(key)
         self._large.pop(key, None)
 
     def remove(self, key: bytes) -> None:
+        """Deletes the file of a key that was released."""
         if key not in self._keys:
             self._path(key).unlink(missing_ok=True)
 

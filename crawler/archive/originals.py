@@ -51,6 +51,7 @@ class Originals:
         self._at_risk_from = math.inf
 
     def begin_run(self, run: int) -> None:
+        """Notes from when on records may still be waiting for their upload."""
         # Only a record of these runs can be waiting for its upload. Older ones need no look-up.
         since = files.earliest_not_uploaded(self._store.db, run if self._config.warc_store else 0)
         self._at_risk_from = math.inf if since is None else since - CLOCK_SKEW

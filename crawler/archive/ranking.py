@@ -8,7 +8,7 @@ from crawler.parse.http.statuses import is_temporary
 
 
 def rank(capture: Capture) -> tuple[int, int]:
-    """Lower is better."""
+    """Returns a capture's rank, which is lower for a better one."""
     if capture.confirms or capture.whole:
         return 0, 0
     if capture.challenge:
@@ -21,16 +21,17 @@ def rank(capture: Capture) -> tuple[int, int]:
 
 
 def unbeatable(capture: Capture) -> bool:
+    """Tells whether no later capture could be better."""
     return rank(capture) == (0, 0)
 
 
 def best(captures: Sequence[Capture]) -> Capture:
-    """Among equals the first stays."""
+    """Returns the best capture, and among equals the first."""
     return min(captures, key=rank)
 
 
 def to_write(policy: str, captures: Sequence[Capture]) -> list[Capture]:
-    """By WARC_DEDUP, in the order of arrival."""
+    """Returns the captures that WARC_DEDUP keeps, in the order of arrival."""
     if policy == "off":
         return list(captures)
     if policy == "first":
@@ -42,5 +43,5 @@ def to_write(policy: str, captures: Sequence[Capture]) -> list[Capture]:
 
 
 def combination(statuses: Iterable[int]) -> str:
-    """Like `1×200 + 2×429`."""
+    """Spells out a URL's statuses, like `1×200 + 2×429`."""
     return " + ".join(f"{count}×{status}" for status, count in sorted(Counter(statuses).items()))

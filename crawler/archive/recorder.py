@@ -54,6 +54,7 @@ class Recorder:
                 self._held.remove(row.key)
 
     def row_for(self, capture: Capture) -> Row:
+        """Returns the row of the capture's request, which is made if it is new."""
         key = capture.key
         row = self._store.by_key(key) or self._store.create(capture.url, key)
         row.method = None if capture.is_plain_get else capture.method
@@ -148,7 +149,7 @@ class Recorder:
 
 
 def payload_digest(capture: Capture) -> bytes:
-    """Made once. For a large body, call it in another thread first."""
+    """Returns the payload's digest, which is made once. For a large body, call it in another thread first."""
     capture.digest = capture.digest or digest_of(capture.body.pieces())
     return capture.digest
 

@@ -26,7 +26,7 @@ class Stop:
         self._since = 0.0
 
     def request(self, reason: Reason, error: CrawlError | None = None) -> None:
-        """Safe in a signal handler."""
+        """Asks for the end of the process. This is safe in a signal handler."""
         self.error = self.error or error
         if not self.reason or (reason == "signal" and self.reason == "budget"):
             self.reason, self._since = reason, self._clock.monotonic()
@@ -34,6 +34,7 @@ class Stop:
             self.reason = reason
 
     def longer_than(self, seconds: float) -> bool:
+        """Tells whether a stop was asked for more than so many seconds ago."""
         return self.reason is not None and self._clock.monotonic() - self._since > seconds
 
     def overdue(self, seconds: float) -> bool:

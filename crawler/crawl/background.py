@@ -14,6 +14,8 @@ _thread = ThreadPoolExecutor(1, "parser")
 
 
 def in_background(work: Callable[[], T]) -> asyncio.Future[T]:
+    """Runs the work in the parser's thread, and returns the future of its result."""
+
     def yielding_often() -> T:
         usual = sys.getswitchinterval()
         sys.setswitchinterval(_SWITCH_INTERVAL)

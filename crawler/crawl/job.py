@@ -65,6 +65,7 @@ class Job:
 
     @property
     def has_work(self) -> bool:
+        """Whether a run is under way or may follow, and nothing has asked for a stop."""
         return not self._stop.reason and (self.run is not None or self._between_runs)
 
     def next_task(self) -> Task | None:

@@ -18,6 +18,8 @@ from crawler.store.rows import Row, Status
 
 
 class Event(Enum):
+    """What can happen to a URL in a run."""
+
     FETCHED = auto()
     CUT_SHORT = auto()  # by a stall or a disconnection, which the next try may be spared
     NOT_MODIFIED = auto()
@@ -35,6 +37,8 @@ class Event(Enum):
 
 
 class Failures(Enum):
+    """What an event does to a URL's count of failures."""
+
     KEPT = auto()
     CLEARED = auto()
     COUNTED = auto()
@@ -43,6 +47,8 @@ class Failures(Enum):
 
 
 class Transition(NamedTuple):
+    """What a URL is after an event."""
+
     status: Status
     failures: Failures = Failures.KEPT
     due: bool = False
@@ -101,7 +107,7 @@ def apply(row: Row, event: Event, reason: str | None, max_failures: int = 0) -> 
 
 
 def event_of(capture: Capture) -> tuple[Event, str | None]:
-    """What a URL's best capture means, and the reason to give for it."""
+    """Returns what a URL's best capture means, and the reason to give for it."""
     status = capture.status
     if capture.challenge:
         return Event.POSTPONED, f"a bot challenge by {capture.challenge} (HTTP {status})"

@@ -34,6 +34,8 @@ FEW_LINKS = 1000
 
 @dataclass(slots=True)
 class Reading:
+    """What was found in one capture."""
+
     at: float  # when the capture that was read began
     skipped: bool = False  # the run stopped first, so the page is due again
     packed: bytes | None = None  # its links, unless the stored ones stand
@@ -59,6 +61,8 @@ class _Wanted(NamedTuple):
 
 
 class Reader:
+    """Reads of each capture only what the crawl will use."""
+
     def __init__(self, config: Config, store: Store, originals: Originals, stop: Stop, changes: ChangeDetector) -> None:
         self._changes = changes
         self._stop = stop
@@ -67,6 +71,7 @@ class Reader:
         self._originals = originals
 
     async def read(self, row: Row, capture: Capture) -> Reading:
+        """Reads a capture, in the other thread if that takes long."""
         if (wanted := self._wanted(row, capture)) is None:
             return Reading(capture.started_at)
         document = _if_small(capture, wanted)
@@ -83,7 +88,7 @@ class Reader:
         return await in_background(read_unless_stopping)
 
     def read_now(self, row: Row, capture: Capture) -> Reading | None:
-        """For a capture that was held while a better one was tried for."""
+        """Reads a capture that was held while a better one was tried for."""
         wanted = self._wanted(row, capture)
         return wanted and _read(capture, wanted, None)
 
@@ -152,4 +157,5 @@ def _read_links(reading: Reading, document: Document, as_list: bool, stored: byt
 
 
 def refresh_in(links: list[Link]) -> str | None:
+    """Returns where a meta refresh among the links leads."""
     return next((link.url for link in links if link.kind == Kind.REFRESH), None)

@@ -20,6 +20,8 @@ _REFERRED = (Kind.LINK, Kind.REQUISITE, Kind.FRAME, Kind.REFRESH, Kind.REQUESTED
 
 
 class RequestFields:
+    """Chooses each request's header fields, its validators and its Referer among them."""
+
     def __init__(self, config: Config, store: Store, originals: Originals, credentials: dict[str, bytes]) -> None:
         self._config = config
         self._store = store
@@ -28,6 +30,7 @@ class RequestFields:
         self._sources: LRUCache[bytes, Row] = LRUCache(2000)  # one page leads to many requests
 
     def of(self, task: Task) -> dict[bytes, list[bytes]]:
+        """Returns the task's fields, and notes in it whether they make the request conditional."""
         row, config = task.row, self._config.at(task.row.url)
         texts: dict[str, str | None] = {
             "User-Agent": config.full_user_agent,

@@ -58,21 +58,27 @@ class Stage(Protocol):
     def prepare(self, db: Database) -> bool:
         """Returns whether it has work left from earlier runs, which is reason for a run though no URL is due."""
 
-    def attach(self, run: "Run") -> None: ...
+    def attach(self, run: "Run") -> None:
+        """Begins its work in a run."""
 
     @property
-    def busy(self) -> bool: ...
+    def busy(self) -> bool:
+        """Whether the run must wait for it."""
 
-    def settled(self, row: Row, capture: Capture | None) -> None: ...
+    def settled(self, row: Row, capture: Capture | None) -> None:
+        """Hears that a URL has a whole capture in this run."""
 
     def answered(self, task: Task, capture: Capture | None) -> None:
-        """A task has its answer, or has ended without one."""
+        """Hears that a task has its answer, or has ended without one."""
 
-    def poll(self) -> None: ...
+    def poll(self) -> None:
+        """Does what is due, a few times a second."""
 
-    def abandon(self) -> None: ...
+    def abandon(self) -> None:
+        """Gives up its work, as the run is stopping."""
 
-    async def close(self) -> None: ...
+    async def close(self) -> None:
+        """Frees what it holds, after the last run."""
 
 
 class Process(NamedTuple):
@@ -136,11 +142,13 @@ class Run:
 
     @property
     def busy(self) -> bool:
+        """Whether this process has anything left to do in the run."""
         queueing = self.due_queuer.busy or self.link_follower.busy
         return queueing or not self.frontier.empty or any(stage.busy for stage in self.stages)
 
     @property
     def can_fill_queue(self) -> bool:
+        """Whether links or due URLs wait to be queued."""
         return self.link_follower.has_backlog or self.due_queuer.is_wanted
 
     def fill_queue(self) -> None:

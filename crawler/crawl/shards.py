@@ -53,7 +53,7 @@ class RunCoordinator:
         return {part.shard: part for part in runs.parts(self._db, run) if part.shards == self._shard.of}
 
     def counters(self, run: int) -> Counter[str]:
-        """What this shard has counted in the run so far."""
+        """Returns what this shard has counted in the run so far."""
         mine = self._parts(run).get(self._shard.number)
         return Counter(json.loads(mine.tally) if mine else {})
 
@@ -168,7 +168,7 @@ class RunCoordinator:
         return states
 
     def count_outcomes(self, run: int, counters: Counter[str], unqueued: int = 0) -> None:
-        """Once all is committed: put this shard's URLs by status into its tally."""
+        """Puts this shard's URLs by status into its counters. Call it once all is committed."""
         kept = _without_outcomes(counters)
         counters.clear()
         counters.update(kept | {f"outcomes/{name}": n for name, n in runs.outcomes(self._db, run, self._shard).items()})

@@ -94,18 +94,23 @@ class RunContext(NamedTuple):
     resumed: bool = False  # an earlier process may have done a part of this shard's work in the run
 
     def owns(self, row: Row) -> bool:
+        """Tells whether the row is this process's to write."""
         return self.shard.owns(row.site)
 
     def owns_url(self, url: str) -> bool:
+        """Tells whether the URL is this process's to fetch."""
         return self.shard.of == 1 or self.shard.owns(urls.site_key(url))
 
     def in_crawl(self, row: Row) -> bool:
+        """Tells whether today's seeds and settings lead to the URL."""
         return row.reach.epoch >= self.epoch
 
     def dealt_with(self, row: Row) -> bool:
+        """Tells whether this run has settled the URL."""
         return bool(self.run) and row.timing.run == self.run
 
 
 def count_saving(counters: Counter[str], mechanism: str, size: int | None, fetches: int = 1) -> None:
+    """Counts the fetches and bytes that a mechanism has saved."""
     counters[f"saved/{mechanism}"] += fetches
     counters[f"saved_bytes/{mechanism}"] += fetches * (size or 0)

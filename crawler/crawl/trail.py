@@ -12,6 +12,7 @@ class Trail:
     hops: tuple[tuple[str, tuple[bytes, ...]], ...] = ()
 
     def then(self, url: str, cookies: list[bytes]) -> "Trail":
+        """Returns the trail with one more hop."""
         return Trail((*self.hops, (url, tuple(cookies))))
 
     def __contains__(self, url: str) -> bool:
@@ -19,10 +20,11 @@ class Trail:
 
     @property
     def has_cookies(self) -> bool:
+        """Whether any hop has set a cookie."""
         return any(cookies for _, cookies in self.hops)
 
     def may_return(self, url: str) -> bool:
-        """Only with a cookie that the last request for it did not have."""
+        """Tells whether the chain has a cookie that its last request for the URL did not have."""
         visits = [n for n, (visited, _) in enumerate(self.hops) if visited == url]
         before, since = (
             {cookie.partition(b";")[0].strip() for _, cookies in hops for cookie in cookies}

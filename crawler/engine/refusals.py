@@ -41,6 +41,7 @@ _SWITCHED_OFF = ("", "0", "0.0", "false", "none", "{}")
 
 
 def refuse_replaced(config: Config, settings: BaseSettings) -> None:
+    """Raises BadInput for a setting that has no effect here, or that contradicts another."""
     if config.warc_replay:
         raise BadInput("WARC_REPLAY is for your own spiders, with the add-on: `crawl seeds` always fetches")
     if config.workers > 1 and any("%(worker)" not in str(uri) for uri in settings.getdict("FEEDS")):
@@ -67,7 +68,7 @@ def likely_typos(settings: BaseSettings) -> Iterator[tuple[str, str]]:
 
 
 def doubts(config: Config, settings: BaseSettings) -> Iterator[str]:
-    """What is allowed, and is probably not what was meant."""
+    """Yields a warning for what is allowed, and is probably not what was meant."""
     for name, meant in likely_typos(settings):
         yield f"there is no setting {name}: did you mean {meant}?"
     if config.default_request_headers.get("Cookie"):

@@ -71,6 +71,7 @@ class Committer:
 
     @property
     def congested(self) -> bool:
+        """Whether captures come so much faster than they are written that fetching must wait."""
         return self.batches > _BACKLOG
 
     def pump(self, now: bool = False) -> None:
@@ -91,6 +92,7 @@ class Committer:
             self._collect(self._writing)
 
     def close(self) -> None:
+        """Ends the thread, without committing what has gathered."""
         self._thread.shutdown()
 
     def _submit(self, finish: bool) -> Future[list[Written]]:

@@ -10,7 +10,7 @@ _PATIENCE = 3.0  # for a process that was just killed to be gone
 
 
 def wait_for_turn(db: Database, shard: Shard) -> None:
-    """Raises Busy. Comes before the store's exclusive lock, which the process in the way may be holding."""
+    """Waits a moment for a rival to go, or raises Busy. It comes before the lock that the rival may hold."""
     deadline = time.monotonic() + _PATIENCE
     while rival := _rival(db, shard):
         if time.monotonic() > deadline:

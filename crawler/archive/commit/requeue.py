@@ -32,6 +32,7 @@ def holding_crawl(config: Config) -> Iterator[Database]:
 
 
 def requeue(db: Database, records: Iterator[bytes], missing: list[File]) -> None:
+    """Marks a file as lost, and makes the URLs due whose records were in it."""
     while page := list(islice(records, _PAGE)):
         files.forget_records(db, page)
     for file in missing:

@@ -19,6 +19,8 @@ logger = logging.getLogger(__name__)
 
 
 class Uploader:
+    """Sends finished files to WARC_STORE, in a thread of its own."""
+
     def __init__(self, config: Config, db: Database, storage: Storage) -> None:
         self._config = config
         self._db = db
@@ -31,9 +33,11 @@ class Uploader:
 
     @property
     def left(self) -> int:
+        """The number of files that are not uploaded yet."""
         return len(self._files)
 
     def add(self, file: File) -> None:
+        """Puts a finished file in line."""
         self._files.append(file)
         self._work.set()
 

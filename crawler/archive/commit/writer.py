@@ -21,12 +21,15 @@ from crawler.warc.writer import Span
 
 
 class Written(NamedTuple):
+    """A record, and where it was written."""
+
     entry: Entry | Conversion
     file: File
     span: Span
 
     @property
     def place(self) -> Pointer | Rendering:
+        """The row that tells the store where the record is."""
         entry = self.entry
         where = entry.key, entry.id, entry.run, self.file.id, *self.span
         if isinstance(entry, Conversion):
@@ -36,6 +39,8 @@ class Written(NamedTuple):
 
 
 class Writer:
+    """Appends each batch's records to WARC files, and commits its rows."""
+
     def __init__(self, config: Config, db: Database, on_finished: Callable[[File], None]) -> None:
         self._config = config
         self._db = db
@@ -47,6 +52,7 @@ class Writer:
     def commit(
         self, entries: list[Entry | Conversion], write_rows: Callable[[Database], None], finish: bool = False
     ) -> list[Written]:
+        """Makes the records and the rows durable together. With `finish`, it finishes the open file too."""
         touched: list[WarcFile] = []
         written: list[Written] = []
         for entry in entries:

@@ -62,7 +62,7 @@ class Chains:
         self._lingering: dict[Task, None] = {}
 
     def take(self, task: Task, capture: Capture, target_size: int | None) -> None:
-        """The task's answer redirects. `target_size` is given if the target is known to be done with in this run."""
+        """Takes on the task's redirect. `target_size` is given if the target is known to be done with in this run."""
         followed = task.chain is not None if task.extra else self._context.in_crawl(task.row)
         if not (followed and self._config.redirect_enabled) or task.retry_in is not None:
             return
@@ -72,7 +72,7 @@ class Chains:
         task.follows, task.target_size = True, target_size
 
     def follow(self, task: Task, capture: Capture) -> None:
-        """The redirect that was taken is held now."""
+        """Goes on to the target of a redirect that was taken, and is held now."""
         row, target = task.row, capture.redirect_to or ""
         self._frontier.hold(task)
         if not task.extra:
@@ -105,7 +105,7 @@ class Chains:
             self._advance(chain, target, named=True)
 
     def fetched_again(self, task: Task, capture: Capture) -> None:
-        """A bounce's further answer joins the ones that are held."""
+        """Adds a further answer of a URL to those that are held."""
         row, own = task.row, self._frontier.tasks.get(task.row.key)
         if not self._context.owns(row):
             return
@@ -123,7 +123,7 @@ class Chains:
             own.passed_over.append(capture.status)
 
     def ended(self, task: Task) -> None:
-        """The task has its last answer, or will get none."""
+        """Ends the chain of a task that has its last answer or will get none, and resumes those that wait for it."""
         chain, task.chain = task.chain, None
         if chain:
             self._end(chain)
@@ -217,6 +217,7 @@ class Chains:
         self.settle_bounces(keep=MAX_LINGERING)
 
     def settle_bounces(self, keep: int = 0) -> None:
+        """Ends all but the latest `keep` of the bounces that wait for a better answer."""
         while len(self._lingering) > keep:
             task = next(iter(self._lingering))
             del self._lingering[task]
@@ -238,7 +239,7 @@ class Chains:
         return bool(self._abroad)
 
     def abandon(self) -> list[Row]:
-        """The run is over, and no chain goes on. Returns the hops of those that had not ended."""
+        """Stops all chains, as the run is over. Returns the hops of those that had not ended."""
         self.settle_bounces()
         self._parked.clear()
         self._abroad.clear()

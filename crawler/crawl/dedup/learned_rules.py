@@ -74,7 +74,7 @@ class Rules:
         return f"{stem}?{'&'.join(kept)}" if kept else stem
 
     def may_skip(self, url: str, plain: str) -> bool:
-        """False when it is this URL's turn to check its rules."""
+        """Tells whether the URL is skipped as a copy. It is not when its turn has come to check its rules."""
         dropped = self._dropped(url, plain)
         untried = any(_is_untried(rule, pair) for rule, pair in dropped)
         return self._families.skips(*(rule for rule, _ in dropped), doubted=untried)

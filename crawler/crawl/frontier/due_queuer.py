@@ -12,6 +12,8 @@ from crawler.store.store import Store
 
 
 class DueQueuer:
+    """Moves due URLs into the frontier as it runs short of hosts."""
+
     def __init__(self, store: Store, context: RunContext, counters: Counter[str], frontier: Frontier, due: Due) -> None:
         self._store = store
         self._context = context
@@ -24,13 +26,16 @@ class DueQueuer:
 
     @property
     def busy(self) -> bool:
+        """Whether any due URL is still to be queued."""
         return self._slices is not None
 
     @property
     def is_wanted(self) -> bool:
+        """Whether the frontier needs the next slice."""
         return self.busy and not self._frontier.has_waiting_hosts
 
     def work(self) -> None:
+        """Queues one slice."""
         keys = next(self._slices, []) if self._slices else []
         if not keys:
             self._slices = None
@@ -42,5 +47,5 @@ class DueQueuer:
                 self._frontier.add(row)
 
     def count_left(self) -> int:
-        """Once all is committed."""
+        """Counts the due URLs that were never queued. Call it once all is committed."""
         return self._due.count_timed(self._store.db) if self.busy else 0

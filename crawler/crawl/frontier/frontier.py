@@ -38,13 +38,14 @@ _TURN = 0.02  # seconds without finding a request, after which the event loop ge
 class Checks(Protocol):
     """What a task must pass before it is sent. One that fails a check is ended there."""
 
-    def screen(self, task: Task) -> bool: ...
+    def screen(self, task: Task) -> bool:
+        """Returns whether the URL is to be fetched at all."""
 
     def permit(self, task: Task, host: Host) -> bool | None:
-        """None while the host's robots.txt is being fetched."""
+        """Returns whether its host allows it, or None while the host's robots.txt is being fetched."""
 
     def give_up(self, task: Task, host: Host) -> None:
-        """Its host is closed."""
+        """Ends a task whose host is closed."""
 
 
 class Frontier:
@@ -85,14 +86,16 @@ class Frontier:
 
     @property
     def empty(self) -> bool:
+        """Whether no host has anything queued or in flight."""
         return not self._hosts and self._host_queue.empty
 
     @property
     def has_waiting_hosts(self) -> bool:
+        """Whether any host waits for a place in the window."""
         return bool(self._host_queue)
 
     def next_wake(self) -> float | None:
-        """When `next_task` may have something, unless an answer comes first."""
+        """Returns when `next_task` may have something, unless an answer comes first."""
         if self._can_admit():
             return 0
         return self._heap[0][0] if self._heap else None
@@ -112,19 +115,21 @@ class Frontier:
             self._host_queue.add(row.origin)
 
     def claim(self, row: Row) -> Task:
-        """The URL's one task, at the front of its host's queue if it has not started."""
+        """Returns the URL's one task, and puts it at the front of its host's queue if it has not started."""
         task = self.tasks.setdefault(row.key, Task(row))
         if task.state is State.READY:
             self.push(task)
         return task
 
     def push(self, task: Task) -> None:
+        """Puts a task at the front of its host's queue."""
         task.state = State.READY
         host = self.host_of(task.row)
         (host.for_rules if task.searches else host.front).append(task)
         self.wake(host)
 
     def retry(self, task: Task, delay: float) -> None:
+        """Has a task sent again after the delay."""
         task.state = State.BACKING_OFF
         host = self.host_of(task.row)
         heapq.heappush(host.retries, (self._clock.monotonic() + delay, next(self._order), task))
@@ -139,23 +144,28 @@ class Frontier:
         pace.pause_until(self._clock.monotonic() + seconds)
 
     def drop(self, task: Task) -> None:
+        """Forgets a task that has ended."""
         task.state = State.DONE
         if self.tasks.get(task.row.key) is task:
             del self.tasks[task.row.key]
 
     def host_of(self, row: Row) -> Host:
+        """Returns the URL's host, which enters the window if it is not there."""
         return self._hosts.get(row.origin) or self._open(row)
 
     def host_at(self, origin: Origin) -> Host | None:
+        """Returns the origin's host, if it is in the window."""
         return self._hosts.get(origin.key)
 
     def wake(self, host: Host, at: float = 0) -> None:
+        """Has the host looked at again at that time, or at once."""
         at = at or self._clock.monotonic()
         if host.wake_at is None or at < host.wake_at:
             host.wake_at = at
             heapq.heappush(self._heap, (at, next(self._order), host))
 
     def next_task(self) -> Task | None:
+        """Returns a task whose request can be sent at once, if one is found within a moment."""
         deadline = self._clock.monotonic() + _TURN
         while (now := self._clock.monotonic()) < deadline:
             if self._heap and self._heap[0][0] <= now:
@@ -176,7 +186,7 @@ class Frontier:
         return None
 
     def release(self, host: Host) -> None:
-        """One of its requests is over."""
+        """Frees the places that one of the host's requests held."""
         host.fetching -= 1
         if host.address:
             self._team.release_address(host.address.name)
@@ -186,10 +196,11 @@ class Frontier:
         self.wake(host)
 
     def is_closed(self, host: Host) -> bool:
+        """Tells whether the host gets no more requests in this run."""
         return host.origin.closed_run == self._context.run
 
     def close(self, host: Host, why: str, how: Closing) -> None:
-        """No more requests to it in this run."""
+        """Sends the host no more requests in this run."""
         if not self.is_closed(host):
             host.origin.closed_run, host.origin.closed_why, host.origin.closed_failed = (
                 self._context.run,
@@ -201,6 +212,7 @@ class Frontier:
         self.wake(host)
 
     def save(self, host: Host) -> None:
+        """Stores what is known of the host, if it is this shard's."""
         if host.ours:
             self._store.put_origin(host.origin)
 

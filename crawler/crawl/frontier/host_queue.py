@@ -49,19 +49,22 @@ class HostQueue:
 
     @property
     def empty(self) -> bool:
+        """Whether no origin waits, before the cutoff or after it."""
         return not self and not self._put_off
 
     def add(self, origin: int) -> None:
+        """Puts an origin at the end of the line."""
         self.changed(origin)
         if origin not in self._added:
             self._added[origin] = True
             self._line.append(origin)
 
     def changed(self, origin: int) -> None:
+        """Forgets what was read ahead of the origin's queue."""
         self._ahead.pop(origin, None)
 
     def pop(self, rows: int) -> Waiting | None:
-        """The next origin, with that many rows at most. None if its queue has emptied meanwhile."""
+        """Returns the next origin, with that many rows at most, or None if its queue has emptied meanwhile."""
         origin = self._line[self._at]
         if origin not in self._ahead:
             self._read_ahead(rows)
@@ -88,7 +91,7 @@ class HostQueue:
             )
 
     def before_cutoff(self, origin: int, rows: list[Row]) -> list[Row] | None:
-        """The rows whose turn it is, if that is not all of them. The origin then comes again after the cutoff."""
+        """Returns the rows whose turn it is, if that is not all. The origin then comes again after the cutoff."""
         if not (self._cutoffs and rows and place_of(rows[-1])[0] >= self._cutoffs[-1]):
             return None
         self._put_off.append(origin)

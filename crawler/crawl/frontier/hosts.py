@@ -32,6 +32,7 @@ class Gate:
 
     @property
     def full(self) -> bool:
+        """Whether no further request fits."""
         return self.active >= self.limit
 
 
@@ -48,6 +49,7 @@ class Pace(Gate):
     wire_at: float = float("-inf")  # when the last one went there
 
     def ready_at(self, config: Config) -> float:
+        """Returns when the host may get its next request."""
         delay = max(config.download_delay, self.crawl_delay)
         if config.autothrottle_enabled:
             strain = max(self.penalty, 2 * self.latency if self.latency > _SLOW else 0)
@@ -61,6 +63,7 @@ class Pace(Gate):
         return max(self.wire_at + max(config.download_delay, self.crawl_delay), self.paused_until) - now
 
     def enter_wire(self, now: float) -> None:
+        """Notes the start of an exchange."""
         self.sending += 1
         self.wire_at = now
 
@@ -70,9 +73,11 @@ class Pace(Gate):
         self.wire_at = max(self.wire_at, sent_at)
 
     def pause_until(self, moment: float) -> None:
+        """Keeps requests away until that moment at least."""
         self.paused_until = max(self.paused_until, moment)
 
     def observe(self, config: Config, latency: float, erred: bool) -> None:
+        """Takes an answer's latency, and whether it was an error, into the delay."""
         self.latency = (self.latency + latency) / 2
         if erred:
             self.penalty = min(2 * max(self.penalty, config.download_delay, 0.25), config.autothrottle_max_delay)

@@ -27,6 +27,7 @@ class Locator:
 
     @property
     def has_room(self) -> bool:
+        """Whether few enough look-ups are out for another host to be admitted."""
         while len(self._asked_at) >= _AT_ONCE:
             host, asked_at = next(iter(self._asked_at.items()))
             if self._clock.monotonic() - asked_at < _PATIENCE:
@@ -35,6 +36,7 @@ class Locator:
         return True
 
     def locate(self, host: Host) -> None:
+        """Finds the host's address, at once if it is known and otherwise in the background."""
         network = self._network
         proxied = network.proxies and network.proxies.route(f"{host.origin.name}/")
         answer = (fixed_addresses(host.name) or []) if proxied else network.resolver.cached(host.name)

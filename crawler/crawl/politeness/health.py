@@ -32,6 +32,7 @@ class Health:
         self.timed_out = False  # in connecting; a refusal at least shows that packets get through
 
     def answered(self, host: Host, outgoing: FetchRequest, capture: Capture, is_page: bool) -> None:
+        """Takes in what an answer asks for or shows: a wait, strain, or a challenge."""
         host.answered, host.faults = True, 0
         self._counters["responses"] += 1
         self._counters["bytes/received"] += len(capture.head.raw) + capture.body.size
@@ -53,6 +54,7 @@ class Health:
             self._frontier.save(host)
 
     def failed(self, host: Host, outgoing: FetchRequest | None, fault: FetchFault) -> None:
+        """Counts a request that got no answer against its host, which is closed after a few."""
         self._counters["requests/failed"] += 1
         if outgoing:
             self._observe(host, outgoing, erred=True)

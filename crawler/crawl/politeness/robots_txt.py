@@ -35,7 +35,7 @@ class RobotsTxt:
         )
 
     def rules_for(self, host: Host, config: Config) -> robots.Rules | None:
-        """None while they are being fetched or parsed. The host is woken when they are there."""
+        """Returns the host's rules, or None while they are fetched or parsed. The host is then woken."""
         origin = host.origin
         if host.reading_rules:
             return None
@@ -106,6 +106,7 @@ class RobotsTxt:
         return self._frontier.claim(row)
 
     def answered(self, task: Task, capture: Capture) -> None:
+        """Takes the rules from an answer, or follows its redirect, for each search that waits for it."""
         if not task.searches:
             return
         if capture.challenge:
@@ -131,7 +132,7 @@ class RobotsTxt:
                 )
 
     def failed(self, task: Task, why: str, how: Closing = Closing.FAILED) -> None:
-        """With no rules, the hosts that waited for this task get no requests in this run."""
+        """Closes the hosts that waited for this task, since without rules they get no requests in this run."""
         searches, task.searches = task.searches, []
         for host in filter(None, (self._frontier.host_at(origin) for search in searches for origin in search.origins)):
             host.reading_rules = False

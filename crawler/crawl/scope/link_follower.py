@@ -80,6 +80,7 @@ class LinkFollower:
         return row
 
     def all_links(self, row: Row) -> Iterator[Link]:
+        """Yields the URL's stored links, and those that its row implies."""
         return self._with_implied(row, chain(*map(each_link, self._stored(row, True))))
 
     def few_links(self, row: Row) -> list[Link] | None:
@@ -126,13 +127,16 @@ class LinkFollower:
 
     @property
     def busy(self) -> bool:
+        """Whether handovers are still to be taken or committed."""
         return bool(self._taken) or self._expects_handovers
 
     @property
     def has_backlog(self) -> bool:
+        """Whether `work` has anything to do."""
         return self._backlog is not None
 
     def take_handovers(self) -> None:
+        """Reads the next links that other shards have found, or that this one has put off."""
         # Until their removal is committed, those that were taken would be read again.
         if self._taken or not (self._expects_handovers or self._context.shard.of > 1):
             return

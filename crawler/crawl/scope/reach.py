@@ -49,7 +49,7 @@ def wants_links(row: Row, config: Config) -> bool:
 
 
 def lacks_links(row: Row, config: Config) -> bool:
-    """It was archived while nothing asked for its links."""
+    """Tells whether its links are wanted, and it was archived while nothing asked for them."""
     refers = row.reach.sitemap or may_refer(row.last.content_type, row.url)
     return bool(row.page.original and not row.page.parsed and refers and wants_links(row, config))
 
@@ -77,7 +77,7 @@ def implied_links(row: Row, config: Config, names_sitemap: bool) -> Iterator[Lin
 
 
 def inherit(source: Row, link: Link, settings: Config) -> Reach:
-    """What the link's target inherits if the step costs nothing."""
+    """Returns what the link's target inherits if the step costs nothing."""
     own = source.reach
     reach = Reach(own.epoch, link.kind.value, source.key, own.root or source.key, own.depth, own.scope)
     reach.base_interval, reach.detours, reach.hint = own.base_interval, own.detours, link.hint.value
@@ -92,7 +92,7 @@ def _depth_at(url: str, depth: int, source: Row, settings: Config) -> int:
 
 
 def step(source: Row, link: Link, settings: Config, seed_depth: SeedDepth) -> Reach | None:
-    """What the link's target inherits, or None if the link is not followed."""
+    """Returns what the link's target inherits, or None if the link is not followed."""
     if link.url == source.url or len(link.url) > MAX_URL_LENGTH:
         return None
     config, own, reach = settings.at(source.url), source.reach, inherit(source, link, settings)

@@ -16,6 +16,8 @@ _RULES_CACHED = 200_000
 
 
 class Scopes:
+    """Finds the seeds whose scopes hold a URL."""
+
     def __init__(self, db: Database, epoch: int) -> None:
         self._db = db
         self._epoch = epoch
@@ -27,7 +29,7 @@ class Scopes:
         return array("i", stored.sites_with_scopes(self._db))
 
     def depth(self, url: str) -> int | None:
-        """That of the deepest seed whose scope holds the URL."""
+        """Returns the depth of the deepest seed whose scope holds the URL."""
         site = urls.site_key(url)
         at = bisect_left(self._sites, site)
         if at == len(self._sites) or self._sites[at] != site:

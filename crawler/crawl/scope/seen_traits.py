@@ -26,7 +26,7 @@ class Seen:
         return len(self._by_age)
 
     def lacks(self, hashes: Iterable[int]) -> list[int]:
-        """Those of the hashes that it does not hold."""
+        """Returns those of the hashes that it does not hold."""
         held, last = self._sorted, len(self._sorted) - 1
         return [each for each in hashes if last < 0 or held[bisect_left(held, each, 0, last)] != each]
 

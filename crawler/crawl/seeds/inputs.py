@@ -48,7 +48,7 @@ _FIRST_REACH_SETTINGS = (
 
 
 def check_seeds(path: Path) -> None:
-    """Before anything is created or changed."""
+    """Raises BadInput unless the list has a usable seed. It comes before anything is created or changed."""
     if path.exists() and not path.is_file():
         raise BadInput(f"the seed list {path} is not a file")
     first: Remark | None = None
@@ -71,7 +71,7 @@ class Inputs:
         self.seeds = SeedList()
 
     def apply(self, alone: bool) -> None:
-        """While other shards are at work, the inputs that they started with stay."""
+        """Brings the store in line. While other shards are at work, the inputs that they started with stay."""
         db, digest, settings = self._db, self._digest(), _reach_settings(self._config)
         same_settings = settings == read_meta(db, "reach_settings") and not read_meta(db, "walking")
         same_list = digest == read_meta(db, "seed_list")

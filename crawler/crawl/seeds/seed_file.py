@@ -19,7 +19,7 @@ _NOT_TEXT = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"BZh9", b"\xfd7zXZ", b"\x28\xb
 
 
 def read_seeds(path: Path, sieve: Callable[[Iterator[str]], Iterator[str]] = iter) -> Iterator[Seed | Remark]:
-    """Raises BadInput if the file cannot be read. The lines pass through `sieve`, which may blank some."""
+    """Yields the list's seeds and remarks, or raises BadInput. The lines pass `sieve`, which may blank some."""
     try:
         with path.open("rb") as raw:
             file = cast(IO[bytes], gzip.GzipFile(fileobj=raw)) if raw.peek().startswith(GZIP_MAGIC) else raw
@@ -30,6 +30,7 @@ def read_seeds(path: Path, sieve: Callable[[Iterator[str]], Iterator[str]] = ite
 
 
 def unreadable(path: Path, error: Exception) -> BadInput:
+    """Returns the error for a seed list that cannot be read."""
     return BadInput(f"cannot read the seed list {path}: {getattr(error, 'strerror', None) or error}")
 
 

@@ -55,6 +55,8 @@ class SeedList:
     def read(
         self, path: Path, log: bool = True, sieve: Callable[[Iterator[str]], Iterator[str]] = iter
     ) -> Iterator[Seed]:
+        """Yields the seeds, and notes their remarks, credentials and private addresses."""
+
         def shown(lines: Iterator[str]) -> Iterator[str]:
             return sieve(track(lines, _lines_in(path), "line", "reading the seed list"))
 
@@ -150,6 +152,7 @@ def insert(config: Config, db: Database, seeds: Iterable[Seed], epoch: int, plac
 
 
 def depth_of(config: Config, seed: Seed) -> int:
+    """Returns the seed's own depth, or else that of the settings."""
     return config.crawl_depth if seed.depth is None else seed.depth
 
 

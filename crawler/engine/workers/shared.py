@@ -41,6 +41,7 @@ class AddressLocks:
         self._held: defaultdict[str, list[int]] = defaultdict(list)
 
     def take(self, address: str, limit: int) -> bool:
+        """Takes one of the address's places, and returns whether one was free."""
         first, held = zlib.crc32(address.encode()) << 20, self._held.get(address, ())
         for offset in range(first, first + limit):
             if offset not in held:
@@ -51,6 +52,7 @@ class AddressLocks:
         return False
 
     def give_back(self, address: str) -> None:
+        """Frees one of the places that this process holds."""
         if held := self._held.pop(address, None):
             fcntl.lockf(self._file, fcntl.LOCK_UN, 1, held.pop())
             if held:

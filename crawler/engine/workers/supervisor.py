@@ -51,6 +51,7 @@ class Supervisor:
         self._said: LRUCache[str, int] = LRUCache(1000)
 
     def run(self) -> Ending:
+        """Returns when all the workers have ended."""
         for number in range(self._config.workers):
             self._start(number)
         progress, told_to_stop = RunProgress(self._config.logstats_interval), False
