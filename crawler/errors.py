@@ -17,6 +17,10 @@ class BadInput(CrawlError):
     status = 2
 
 
+class Withheld(CrawlError):
+    """WITHHOLD keeps a URL's content from being handed out."""
+
+
 class Busy(CrawlError):
     """Another process holds this crawl."""
 

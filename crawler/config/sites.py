@@ -9,19 +9,17 @@ from crawler.errors import BadInput
 from crawler.parse import urls
 from crawler.text import printable, without_credentials
 
-REACH = (
-    "crawl_depth", "crawl_scope", "crawl_exclude", "page_requisites", "sitemaps", "skip_machinery", "site_budget",
-    "urllength_limit", "segment_repeat_limit", "canonical_dedup", "robotstxt_obey", "robotstxt_user_agent",
-    "user_agent", "skip_repeats", "follow_pagination",
-)  # fmt: skip
 SCHEDULE = ("recrawl_interval", "recrawl_min_factor", "recrawl_max_factor", "duplicate_interval")
-CONTENT = ("content_selector", "content_ignore", "content_ignore_text")
 VARYING = (
-    *CONTENT,
-    *REACH, *SCHEDULE, "recrawl_change", "recrawl_max_failures", "canonical_scan_bytes", "download_delay",
-    "autothrottle_enabled", "autothrottle_max_delay", "concurrent_requests_per_domain", "max_host_wait", "retry_times",
-    "retry_backoff", "download_maxsize", "download_timeout", "contact", "default_request_headers", "referer_enabled",
-    "cookies_keep", "render", "render_timeout", "render_wait_for", "render_click", "recrawl_rule",
+    "crawl_depth", "crawl_scope", "crawl_exclude", "page_requisites", "sitemaps", "follow_pagination", "skip_machinery",
+    "skip_repeats", "site_budget", "urllength_limit", "segment_repeat_limit",
+    "robotstxt_obey", "robotstxt_user_agent", "download_delay", "autothrottle_enabled", "autothrottle_max_delay",
+    "concurrent_requests_per_domain", "max_host_wait",
+    "user_agent", "contact", "default_request_headers", "referer_enabled", "cookies_keep", "retry_times",
+    "retry_backoff", "download_maxsize", "download_timeout",
+    "render", "render_timeout", "render_wait_for", "render_click",
+    *SCHEDULE, "recrawl_rule", "recrawl_change", "recrawl_max_failures",
+    "content_selector", "content_ignore", "content_ignore_text", "canonical_dedup", "canonical_scan_bytes",
 )  # fmt: skip
 
 

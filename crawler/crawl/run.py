@@ -5,17 +5,17 @@ A task's way is `screen`, `permit`, `fetch`, `read` and `archive`. Users' compon
 from the archive, `not_archived` ends the task.
 """
 
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from crawler.archive.archive import Archive
 from crawler.clock import Clock
 from crawler.config import Config
-from crawler.crawl import life
 from crawler.crawl.changes import ChangeDetector
+from crawler.crawl.component_requests import ComponentRequests
 from crawler.crawl.dedup.chains import Chains
 from crawler.crawl.dedup.duplicates import Duplicates
-from crawler.crawl.exchange import POLL, Exchange
+from crawler.crawl.exchange import Exchange
 from crawler.crawl.frontier.due_queuer import DueQueuer
 from crawler.crawl.frontier.frontier import Frontier
 from crawler.crawl.frontier.hosts import Closing, Host
@@ -33,7 +33,7 @@ from crawler.crawl.scope.link_follower import LinkFollower
 from crawler.crawl.scope.machinery import Machinery
 from crawler.crawl.scope.repeats import Repeats
 from crawler.crawl.scope.screening import Screening, is_exempt
-from crawler.crawl.tasks import RunContext, ScriptRequest, State, Task, count_saving
+from crawler.crawl.tasks import RunContext, State, Task, count_saving
 from crawler.crawl.team import Team
 from crawler.crawl.visitor import Visitor
 from crawler.fetch.capture import Capture
@@ -136,6 +136,7 @@ class Run:
         self.duplicates = Duplicates(
             config, store, context, counters, originals, self.link_follower, self.frontier.add, families
         )
+        self.component_requests = ComponentRequests(context, self.frontier, self._robots, self.recorder, self.stop)
         self.chains = Chains(
             config, store, context, counters, self.frontier, self.link_follower, self.recorder, self._settle_with
         )
@@ -161,35 +162,14 @@ class Run:
     def next_task(self) -> Task | None:
         """Returns a task whose request can be sent at once, if there is one."""
         task = self.frontier.next_task()
-        return task and self._send_off(task)
+        return task and self.send_off(task)
 
-    def _send_off(self, task: Task) -> Task:
+    def send_off(self, task: Task) -> Task:
+        """Notes that a task which the frontier has handed out is on its way, and returns it."""
         task.sent += 1
         task.capture = None
         self.in_flight.add(task)
         return task
-
-    async def tasks_ahead(self, url: str, asked: ScriptRequest) -> AsyncIterator[Task]:
-        """Yields the task for a request of a user's component when its turn comes, after any for its robots.txt.
-
-        The caller fetches and archives each. Raises Refused if the URL is not to be fetched.
-        """
-        row = Row.new(url, urls.request_key(asked.method, url, asked.body))
-        task = Task(row, extra=True, for_component=True, script_request=asked)
-        with self.frontier.making_way(row) as host:
-            while task.state is State.READY and not self.stop.reason:
-                turn = None
-                with self.stop:
-                    if self.frontier.serve_ahead(task):
-                        turn = task
-                    elif (for_rules := self._robots.awaited_task(host)) and self.frontier.serve_ahead(for_rules):
-                        turn = for_rules
-                if turn:
-                    yield self._send_off(turn)
-                else:
-                    await self.context.clock.sleep(POLL)
-        if not task.sent:
-            raise Refused(task.note or "the crawl is stopping")
 
     # Before the fetch.
 
@@ -329,7 +309,7 @@ class Run:
         if (capture := task.capture) is None:
             return
         if task.for_component:
-            self._record_for_component(capture)
+            self.component_requests.record(capture)
         elif task.extra or (task.rejected and capture.confirms):
             pass  # it is another task's to settle the URL, or it confirms an answer that was rejected
         elif task.follows or task.retry_in is not None:
@@ -349,19 +329,6 @@ class Run:
             self.chains.follow(task, capture)
         else:
             self._end(task)
-
-    def _record_for_component(self, capture: Capture) -> None:
-        """Writes a record, and leaves the row of a URL that the crawl itself fetches as it is."""
-        if not self.context.owns_url(capture.url):
-            self.recorder.record(Row.new(capture.url, capture.key), capture)
-            return
-        row = self.recorder.row_for(capture)
-        if self.context.in_crawl(row) or row.key in self.frontier.tasks:
-            self.recorder.record(row, capture)
-            return
-        row.reach.kind = Kind.REQUESTED.value
-        self.recorder.settle(row, capture)
-        life.apply(row, *life.event_of(capture))
 
     def _record(self, task: Task, last: Capture | None) -> bool:
         """Writes the best of the URL's captures, and updates its row in the same batch. False if it has none."""

@@ -121,8 +121,9 @@ class SeedsSession(Session):
         if (run := self.job.run) is None or (url := urls.normalize(request.url)) is None:
             raise IgnoreRequest("only http and https URLs are fetched, and only while a run is under way")
         try:
-            async for task in run.tasks_ahead(url, ScriptRequest(request.method, request.body)):
-                if task.for_component:
+            async for task in run.component_requests.turns(url, ScriptRequest(request.method, request.body)):
+                run.send_off(task)
+                if not task.searches:
                     for name, values in run.fields.of(task).items():
                         request.headers.setlistdefault(name, values)
                     await self._fetch_and_archive(run, task, request)

@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from typing import Any, NamedTuple
 
 from crawler.archive.storage.storage import Storage
 from crawler.config import Config
+from crawler.errors import Withheld
 from crawler.parse.content.diff import Passage
 from crawler.report.history import History
 from crawler.store.database import Database
@@ -36,13 +38,14 @@ class Differences:
 
     def of(self, change: PageChange) -> list[Passage] | None:
         """None for a page that is withheld or gone, or new for the first time. Raises CrawlError."""
-        if change.change == "gone" or self._config.withholds(change.url):
+        if change.change == "gone":
             return None
         row = Store(self._db).by_key(change.key)
         if row is None or (change.change == "new" and not row.page.content):
             return None
-        passages = History(self._db, self._config, self._storage, row).change_in(change.run, change.change)
-        return passages or None
+        with suppress(Withheld):
+            return History(self._db, self._config, self._storage, row).change_in(change.run, change.change) or None
+        return None
 
     def shared_by(self, group: Group) -> list[Passage] | None:
         """Those of the first page that may be shown. Raises CrawlError."""

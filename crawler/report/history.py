@@ -51,9 +51,7 @@ class History:
     """One URL's captures, read under the content rules of the given settings."""
 
     def __init__(self, db: Database, config: Config, storage: Storage, row: Row) -> None:
-        """Raises CrawlError if the URL's content may not be handed out, or there is none."""
-        if config.withholds(row.url):
-            raise CrawlError(f"the content of {row.url} is withheld (WITHHOLD)")
+        """Raises CrawlError if the URL has no captures."""
         self._store, self._storage, self._row = Store(db), storage, row
         self._limit = config.parse_max_size
         self._rules = config.at(row.url).content_rules

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from typing import IO, TYPE_CHECKING
 
 from crawler.config import Config
-from crawler.errors import BadInput, CrawlError
+from crawler.errors import BadInput, CrawlError, Withheld
 from crawler.parse import urls
 from crawler.store.rows import File, Pointer, Rendering
 from crawler.store.store import Store
@@ -51,7 +51,17 @@ class Storage:
 
     @contextmanager
     def record(self, file: File, pointer: Pointer | Rendering) -> Iterator[Record]:
-        """Open the record that a pointer names. Raises CrawlError."""
+        """Open the record that a pointer names. Raises CrawlError.
+
+        All that quotes or replays a page reads it here, so this is where WITHHOLD keeps its content back.
+        """
+        with self._any_record(file, pointer) as record:
+            if self._config.withholds(record.url):
+                raise Withheld(f"the content of {record.url} is withheld (WITHHOLD)")
+            yield record
+
+    @contextmanager
+    def _any_record(self, file: File, pointer: Pointer | Rendering) -> Iterator[Record]:
         try:
             source = self.open(file, offset=pointer.start, length=pointer.length)
         except OSError as error:
@@ -72,7 +82,7 @@ class Storage:
             if record.type != "revisit":
                 yield record
                 return
-        with self.record(*_located(store, *original_of(key, record))) as original:
+        with self._any_record(*_located(store, *original_of(key, record))) as original:
             yield original
 
 

@@ -5,21 +5,19 @@ spread along the stored links. Whatever stays unmarked is no longer fetched, and
 """
 
 import hashlib
-import json
 import logging
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
 
 from crawler.clock import SYSTEM, Clock
-from crawler.config import Config, Shard, sites
+from crawler.config import Config, Shard
 from crawler.crawl import life
 from crawler.crawl.recrawl import schedule
 from crawler.crawl.recrawl.schedule import Schedules
 from crawler.crawl.scope import unlinked
 from crawler.crawl.scope.link_follower import Walker
-from crawler.crawl.seeds import seed_import
+from crawler.crawl.seeds import epochs, seed_import
 from crawler.crawl.seeds.seed_file import read_seeds, unreadable
 from crawler.crawl.seeds.seed_import import SeedList
 from crawler.crawl.tasks import RunContext
@@ -38,13 +36,6 @@ from crawler.store.store import Store, commit_meta, read_meta
 from crawler.text import counted
 
 logger = logging.getLogger(__name__)
-
-# Format 1 stored the values of these in this order, after the list's digest.
-_FIRST_REACH_SETTINGS = (
-    "CRAWL_DEPTH", "CRAWL_SCOPE", "CRAWL_EXCLUDE", "PAGE_REQUISITES", "SITEMAPS", "URLLENGTH_LIMIT",
-    "SEGMENT_REPEAT_LIMIT", "ALLOWED_NETWORKS", "ROBOTSTXT_OBEY", "ROBOTSTXT_USER_AGENT", "REDIRECT_ENABLED",
-    "REDIRECT_MAX_TIMES", "CANONICAL_DEDUP",
-)  # fmt: skip
 
 
 def check_seeds(path: Path) -> None:
@@ -72,7 +63,7 @@ class Inputs:
 
     def apply(self, alone: bool) -> None:
         """Brings the store in line. While other shards are at work, the inputs that they started with stay."""
-        db, digest, settings = self._db, self._digest(), _reach_settings(self._config)
+        db, digest, settings = self._db, self._digest(), epochs.reach_settings(self._config)
         same_settings = settings == read_meta(db, "reach_settings") and not read_meta(db, "walking")
         same_list = digest == read_meta(db, "seed_list")
         if (same_settings and same_list) or not alone:
@@ -176,17 +167,12 @@ class Inputs:
         """Under RECRAWL_UNLINKED, a format 1 store with the same inputs keeps its epoch, and so all its URLs."""
         if not self._config.recrawl_unlinked or read_meta(self._db, "reach_settings"):
             return False
-        return bool(read_meta(self._db, "inputs") == [self._digest(), *map(settings.get, _FIRST_REACH_SETTINGS)])
+        return bool(read_meta(self._db, "inputs") == [self._digest(), *map(settings.get, epochs.OF_FORMAT_1)])
 
     def _tell_of_shrinking(self, left: int, known: int, settings: dict[str, str]) -> None:
         digest, *values = read_meta(self._db, "inputs") or [None]
-        earlier = read_meta(self._db, "reach_settings") or dict(zip(_FIRST_REACH_SETTINGS, values, strict=False))
-        now = {"FOLLOW_PAGINATION": "False", "SKIP_REPEATS": "True"} | settings
-        causes = [
-            f"{name} changed" if name in ("SITES", "WITHHOLD") else f"{name} changed from {was} to {now[name]}"
-            for name, was in earlier.items()
-            if was != now[name]
-        ]
+        earlier = read_meta(self._db, "reach_settings") or dict(zip(epochs.OF_FORMAT_1, values, strict=False))
+        causes = epochs.differences(earlier, settings)
         if self._digest() != read_meta(self._db, "seed_list", digest):
             causes.append("the seed list changed")
         causes = causes or ["no page links to them any more"]
@@ -240,21 +226,3 @@ def _reschedule(row: Row, config: Config, new_epoch: bool) -> None:
         schedule.due_now(row, DueFor.RECONSIDERED)
     else:
         schedule.reschedule(row, config)
-
-
-def _reach_settings(config: Config) -> dict[str, str]:
-    """Those that decide what is in the crawl and what is blocked. What may be private stands as a hash."""
-    public = config.public() | {"ROBOTSTXT_USER_AGENT": config.robots_name}
-    settings = {name: public[name] for name in (*_FIRST_REACH_SETTINGS, "SKIP_MACHINERY", "RENDER")}
-    if config.follow_pagination:  # named only when it is on, so that an upgrade alone begins no new epoch
-        settings["FOLLOW_PAGINATION"] = public["FOLLOW_PAGINATION"]
-    if not config.skip_repeats:
-        settings["SKIP_REPEATS"] = public["SKIP_REPEATS"]
-    for name, value in (("SITES", config.sites.only(sites.REACH)), ("WITHHOLD", config.withhold)):
-        settings[name] = hashlib.sha256(json.dumps(value, default=_in_full).encode()).hexdigest()[:16]
-    return settings
-
-
-def _in_full(value: object) -> str:
-    """repr() cuts a long pattern short."""
-    return str(value.pattern) if isinstance(value, re.Pattern) else repr(value)
