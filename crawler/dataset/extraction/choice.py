@@ -199,8 +199,9 @@ def _is_pointer(line: Line) -> bool:
         elif depth <= 0:
             outside += piece
     is_label = outside.strip(" \n\t\r\xa0,|").endswith(":") or not any(map(str.isalnum, outside))
-    is_headline = line.place.kind != "p" or (line.linked >= _HEADLINE and len(line.words.split()) > 4)
-    return is_label and is_headline and not line.words.endswith((".", "。"))
+    words = line.words
+    is_headline = line.linked >= _HEADLINE and len(words.split()) > 4 and not words.endswith((".", "。"))
+    return is_label and (is_headline or line.place.kind != "p")
 
 
 def _listed(lines: list[Line], chosen: set[Line], genre: Genre) -> list[Line]:
