@@ -1,6 +1,7 @@
 """Real site software that the table of machinery does not know, filled with a little content and served on loopback.
 
-Fossil is Debian's `fossil`, and Trac is `trac` from PyPI. Their programs must be on the PATH.
+Fossil is Debian's `fossil`, and Trac is `trac` from PyPI, with `setuptools<80`.
+Their programs must be on the PATH.
 """
 
 import os
@@ -88,7 +89,8 @@ def trac(folder: Path) -> System:
                 " description) VALUES ('defect', ?, ?, ?, 'major', 'ann', ?, 'new', ?, ?)",
                 [at, at, f"component{n % 2 + 1}", f"milestone{n % 4 + 1}", f"Fault {n}", _text(labels[-1], n + 6)],
             )
-    return System(["tracd", "-q", "-s", "-b", "127.0.0.1", "-p", str(PORT), home], f"{BASE}/", labels)
+    server = ["sh", "-c", f'exec tracd -s -b 127.0.0.1 -p {PORT} "$0" >/dev/null 2>&1', home]
+    return System(server, f"{BASE}/", labels)
 
 
 SYSTEMS: dict[str, Callable[[Path], System]] = {"fossil": fossil, "trac": trac}

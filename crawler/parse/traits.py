@@ -15,7 +15,8 @@ from crawler.parse.content import noise
 from crawler.parse.link import Hint, Kind, Link
 from crawler.parse.url.families import YEAR, is_dated, without_dates
 
-_MAX_SIZE = 2**21  # bytes; a larger page has no traits, and counts as new
+_GLANCE = 8192  # bytes
+_MAX_SIZE = 2**20  # bytes; a larger page has no traits, and counts as new
 _SCRIPT = rb"script\b(?:[^<]++|<(?!/script))*+"
 # A tag, its attributes and the text after it. All three are empty for the end of a row, and for what is not shown.
 _PIECE = re.compile(
@@ -57,24 +58,34 @@ _Piece = tuple[bytes, bytes, bytes]
 
 
 class Traits(NamedTuple):
-    """What a page shows, in order. Each piece starts with a byte that tells its role."""
+    """A page that can be asked for its traits."""
 
-    pieces: list[bytes]
+    url: str
     markup: bytes
-    has_views: bool  # it links to its own address with more to it, so other pages may show all of it again
+    links: list[Link]
+
+    @property
+    def has_views(self) -> bool:
+        """Whether other pages may show all of it again, since it links to its own address with more to it."""
+        url = self.url
+        return "&" in url or is_dated(urls.target_of(url)) or any(link.url.startswith(url) for link in self.links)
+
+    def pieces(self) -> list[bytes]:
+        """What the page shows, in order. Each piece starts with a byte that tells its role."""
+        found, dated = _PIECE.findall(self.markup), is_dated(urls.target_of(self.url))
+        texts = _texts(_without_calendar(found, self.url) if dated else found)
+        return texts + [_ADDRESS + address.encode() for address in _addresses(self.url, self.links, dated)]
+
+    def glance(self) -> list[bytes]:
+        """The texts in the middle of a long page. That is often enough to see that it is new."""
+        middle = len(self.markup) // 2
+        start = self.markup.find(b"</", middle)  # so as not to start inside a script
+        return _texts(_PIECE.findall(self.markup, start, start + _GLANCE)) if middle > _GLANCE and start > 0 else []
 
 
 def traits_of(url: str, markup: bytes, links: list[Link]) -> Traits | None:
     """None if the page is too large, or in an encoding that hides its tags."""
-    if len(markup) > _MAX_SIZE or b"\0" in markup[:1024]:
-        return None
-    found = _PIECE.findall(markup)
-    dated = is_dated(urls.target_of(url))
-    pieces = _texts(_without_calendar(found, url) if dated else found)
-    stem = url.partition("?")[0]
-    has_views = dated or stem != url or any(link.url.startswith(stem) for link in links)
-    pieces += [_ADDRESS + address.encode() for address in _addresses(url, links, dated)]
-    return Traits(pieces, markup, has_views)
+    return None if len(markup) > _MAX_SIZE or b"\0" in markup[:1024] else Traits(url, markup, links)
 
 
 def steady(piece: bytes, url: str, way_back: str | None, is_narrowed: bool) -> bytes:

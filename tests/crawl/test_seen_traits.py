@@ -13,5 +13,6 @@ def test_the_older_half_is_forgotten_in_memory_and_in_the_store(store, monkeypat
         seen.add(list(range(start, start + 100)))
         if start % 300 == 0:
             store.flush(store.db)
-    assert seen.lacks(range(1500)) == Seen(store, 7).lacks(range(1500)) == [*range(588), *range(1400, 1500)]
+    for each in (seen, Seen(store, 7)):
+        assert sorted(each.lacks(range(1500))) == [*range(588), *range(1400, 1500)]
     assert Seen(store, 8).lacks([600]) == [600]

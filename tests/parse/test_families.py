@@ -34,7 +34,7 @@ def test_a_family_is_as_wide_as_its_relation_allows(found_on, url, family):
 
 
 def day(number, body):
-    return traits_of(f"{SITE}/cal/2026-06-{number:02}", body.encode(), []).pieces
+    return traits_of(f"{SITE}/cal/2026-06-{number:02}", body.encode(), []).pieces()
 
 
 @pytest.mark.parametrize(
@@ -87,5 +87,5 @@ def test_any_markup_and_any_url_can_be_read():
         url, found_on = (f"{SITE}/{''.join(rng.choices(parts, k=rng.randrange(9)))}" for _ in range(2))
         markup = "".join(rng.choices(marks, k=20)).encode(errors="surrogateescape")
         assert family_of(url, found_on).pattern.startswith("a.test")
-        assert all(steady(piece, url, "/a", True)[:1] == piece[:1] for piece in traits_of(url, markup, []).pieces)
+        assert all(steady(piece, url, "/a", True)[:1] == piece[:1] for piece in traits_of(url, markup, []).pieces())
         assert isinstance(inline_data(url, markup), bytes)

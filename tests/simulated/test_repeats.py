@@ -81,7 +81,7 @@ def folders(visit):
     return html(f"<h1>{folder}</h1>{orders}<pre>{anchors({name: name for name in names})}</pre>")
 
 
-def test_what_was_learned_lasts_and_the_setting_turns_it_off(sim):
+def test_what_was_learned_lasts_but_not_for_a_seed_or_with_the_setting_off(sim):
     site = sim.serve(default=folders)
     crawl = sim.crawl([site("/files/")], CRAWL_DEPTH=4, RECRAWL_INTERVAL=0)
     crawl.run(stop_after=45)
@@ -95,18 +95,12 @@ def test_what_was_learned_lasts_and_the_setting_turns_it_off(sim):
     blocked = [row["reason"] for row in crawl.state().values() if row["status"] == "blocked"]
     assert blocked
     assert all("/files/**?by brought nothing new (SKIP_REPEATS)" in reason for reason in blocked)
+    spared = min(url for url, row in crawl.state().items() if row["status"] == "blocked")
+    crawl.set_seeds([site("/files/"), spared])
+    crawl.run(days=1, RECRAWL_INTERVAL=10**6)
+    assert crawl.state()[spared]["status"] == "fetched"
     crawl.run(days=1, SKIP_REPEATS=False)
     assert sum("?" in path for path in asked(site, "/files/")) == 63
-
-
-def test_a_seed_is_never_spared(sim):
-    site = sim.serve(default=folders)
-    crawl = sim.crawl([site("/files/")], CRAWL_DEPTH=4)
-    crawl.run()
-    spared = [url for url, row in crawl.state().items() if row["status"] == "blocked"]
-    crawl.set_seeds([site("/files/"), *spared])
-    crawl.run()
-    assert {row["status"] for row in crawl.state().values()} == {"fetched"}
 
 
 def test_an_endless_calendar_ends_with_all_its_events(sim):

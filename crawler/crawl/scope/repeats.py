@@ -100,17 +100,20 @@ class Repeats:
 
     def _judge(self, row: Row, traits: Traits, source: Row | None, family: Family | None) -> _Verdict:
         seen = self._seen.of(row.origin)
-        hashes = list(map(crc32, traits.pieces))
-        unseen = seen.lacks(dict.fromkeys(hashes))
+        has_views = traits.has_views
+        if not has_views and len(unseen := seen.lacks(map(crc32, traits.glance()))) > _MOST_NOISE:
+            seen.add(sorted(unseen)[:_KEPT_OF_A_PAGE])
+            return _Verdict.NEW
+        pieces = traits.pieces()
+        hashes = list(map(crc32, pieces))
+        unseen = seen.lacks(hashes)
         is_narrowed = bool(family and family.is_narrowed)
         if len(unseen) > (_MOST_COUNTS if is_narrowed else _MOST_NOISE):
-            seen.add(unseen if traits.has_views else sorted(unseen)[:_KEPT_OF_A_PAGE])
+            seen.add(unseen if has_views else sorted(unseen)[:_KEPT_OF_A_PAGE])
             return _Verdict.NEW
         echo = return_address(row.url, source.url) if source and family and family.relation is Relation.RETURN else None
-        steadied = {
-            each: crc32(steady(traits.pieces[hashes.index(each)], row.url, echo, is_narrowed)) for each in unseen
-        }
-        news = seen.lacks(set(steadied.values()))
+        steadied = {each: crc32(steady(pieces[hashes.index(each)], row.url, echo, is_narrowed)) for each in unseen}
+        news = seen.lacks(steadied.values())
         # A piece with a clock in it is kept only without the clock, or it would fill the memory.
         seen.add(news)
         if news or not hashes:
