@@ -12,7 +12,7 @@ from crawler.parse.content.page_text import HEADINGS, Line, PageText, with_ances
 from crawler.parse.html.page import Page
 
 _MENU_OR_NOTICE = re.compile(
-    r"(?:(?:site|page|global|main|header)[-_]{0,2})?(?:navbar|mega-?menu|mobile-?(?:menu|nav))(?:[-_\d].*)?|w-nav"
+    r"(?:(?:site|page|global|main|header)[-_]{0,2})?(?:navbar|mega-?menu)(?:[-_\d].*)?|w-nav"
     r"|.*cookies?[-_]{0,2}(?:banner|notice|consent|bar|law|popup|modal|settings|dialog).*"
     r"|onetrust-consent-sdk|cybotcookiebotdialog|(?:cky|cmplz|iubenda-cs)-(?:consent-container|modal|banner)"
 )
