@@ -40,7 +40,7 @@ def test_a_run_and_then_a_failure(serve, new_crawl, tmp_path):
     (failure,) = crawl.dir.glob("runs/failed-*.json")
     assert failure.read_text() == (crawl.dir / "runs/latest.json").read_text()
     assert "no usable seeds" in json.loads(failure.read_text())["error"]
-    assert "no usable seeds" in crawl.command("status").stdout.splitlines()[1]
+    assert "no usable seeds" in crawl.command("status").stdout.partition("Latest runs")[0]
     bad = samples(metrics)
     assert bad == good | {sample("exit_status"): 2, (key := sample("exit_timestamp_seconds")): bad[key]}
 

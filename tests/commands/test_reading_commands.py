@@ -33,13 +33,14 @@ def test_status_agrees_with_export(story):
 
 def test_the_summary_names_what_would_be_found_only_at_replay(nights):
     summary = json.loads((nights.crawl.dir / "runs/latest.json").read_text())
-    assert summary["changes"] == {"new": 11, "changed": 2, "gone": 1}
+    assert summary["changes"] == {"new": 11, "changed": 2, "minor": 1, "gone": 1}
     assert [summary[key] for key in ("challenged", "cut", "shells", "rendered")] == [1, 1, 1, 0]
     examples = {name: [site["example"] for site in sites] for name, sites in summary["attention"].items()}
     assert examples == {
         "challenged": [nights.site("/guarded")],
         "cut": [nights.site("/long")],
         "shells": [nights.site("/app")],
+        "unfinished": [],
     }
     for words in ("new 11, changed 2, gone 1", "127.0.0.1, 1 URL: Anubis", "PARSE_MAX_SIZE", "RENDER=auto"):
         assert words in nights.printed[2]

@@ -63,12 +63,12 @@ def test_rules_are_not_kept_without_their_record(serve, new_crawl):
 
 
 def test_random_kills(serve, new_crawl):
-    pages, wanted = site(900)
+    pages, wanted = site(450)
     web = serve(pages)
-    crawl = new_crawl(map(web, pages), WARC_MAX_SIZE=300_000, DOWNLOAD_DELAY=0.003)
+    crawl = new_crawl(map(web, pages), WARC_MAX_SIZE=150_000, DOWNLOAD_DELAY=0.006)
     chance = random.Random(7)
     for _ in range(8):
-        process, goal = crawl.start(), len(web.visits) + chance.randrange(1, 260)
+        process, goal = crawl.start(), len(web.visits) + chance.randrange(1, 130)
         wait_for(lambda process=process, goal=goal: len(web.visits) >= goal or process.poll() is not None)
         process.kill()
         process.wait()

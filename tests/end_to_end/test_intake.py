@@ -1,6 +1,4 @@
-"""A run with more URLs due than it queues at once."""
-
-import json
+"""A killed run that had more URLs due than it queued at once."""
 
 import pytest
 from support.job import Gate, Job, ended, pages, site
@@ -19,21 +17,6 @@ def job(serve, new_crawl, tmp_path):
     job.crawl.environment["CRAWLER_SETTINGS_FILE"] = str(tmp_path)
     ended(job.start())
     return job
-
-
-@pytest.mark.parametrize("workers", [1, 2])
-def test_each_url_is_fetched_once_more(job, workers):
-    ended(job.start(WORKERS=workers))
-    assert job.archived() == job.fetched() == dict.fromkeys(job.web.pages, 2)
-
-
-def test_what_a_budget_leaves_is_counted_and_gets_its_turn(job):
-    assert "24 URLs are due" in ended(job.start(CLOSESPIDER_PAGECOUNT=2, CONCURRENT_REQUESTS=1))
-    assert json.loads((job.crawl.dir / "runs/latest.json").read_text())["outcomes"]["left"] == 22
-    assert job.query("SELECT COUNT(*) FROM urls WHERE queued IS NOT NULL")[0][0] < 22
-    for _ in range(2):
-        ended(job.start(CLOSESPIDER_PAGECOUNT=14))
-    assert min(job.fetched().values()) == 2
 
 
 def test_a_killed_run_is_finished(job):

@@ -15,7 +15,7 @@ def test_content_and_not_bytes_counts_as_change(sim):
 
     pages = {"/noisy": sequence(page(1), page(2)), "/edited": sequence(page(1), page(1, ARTICLE + "<p>Or not.</p>"))}
     web = sim.serve(pages | {"/gone": sequence(page(1), response("", 404))})
-    crawl = sim.crawl(map(web, web.pages))
+    crawl = sim.crawl(map(web, web.pages), RECRAWL_RULE="steps")
     crawl.run()
     crawl.run(RECRAWL_INTERVAL=0)
     changes = map(json.loads, crawl.command("changes", "--format", "jsonl").stdout.splitlines())

@@ -48,7 +48,8 @@ def test_every_page_gets_through_a_shared_consent_wall(sim, concurrency, consent
     crawl.run()
     captures = crawl.captures()
     assert {path: [r.status for r in captures[web(path)]] for path in pages} == {path: [200] for path in pages}
-    assert (web.count("/gate"), len(captures[web("/consent")])) == (1, 1)
+    assert (len(captures[web("/gate")]), len(captures[web("/consent")])) == (1, 1)
+    assert web.count("/gate") <= len(pages)  # Each chain brings its own cookie, which may change the answer.
 
 
 def test_a_bounce_that_later_answers_better_keeps_the_better_answer(sim):

@@ -1,5 +1,6 @@
 """The process that `warm.py` forks from. Its standard input is a socket, and it ends with that."""
 
+import functools
 import gc
 import json
 import os
@@ -29,6 +30,9 @@ def import_ahead():
             import_module(module.name)
     for name in _MODULES:
         import_module(name)
+    cmdline = import_module("scrapy.cmdline")
+    cmdline.entry_points = functools.cache(cmdline.entry_points)
+    cmdline.entry_points(group="scrapy.commands")
     assert not {"crawler.settings", "twisted.internet.reactor"} & set(sys.modules)
     gc.freeze()
 

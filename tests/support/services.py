@@ -67,7 +67,7 @@ class PostgresServer:
 
     def start(self):
         if not (self._folder / "db/postmaster.pid").exists():
-            options = f"-h 127.0.0.1 -p {self.port} -k {self._folder}"
+            options = f"-h 127.0.0.1 -p {self.port} -k {self._folder} -c fsync=off"  # no test cuts its power
             call("pg_ctl", "-D", "db", "-l", "log", "-w", "-o", options, "start", **self._as)
 
     @property
