@@ -1,5 +1,6 @@
 """Runs the crawler as a user does, and reads what it wrote with warcio, not with the crawler's own reader."""
 
+import functools
 import io
 import json
 import subprocess
@@ -7,11 +8,12 @@ import sys
 import time
 from collections import defaultdict
 from contextlib import redirect_stderr, redirect_stdout
+from copy import copy
 from dataclasses import dataclass
 
 import pytest
-from scrapy.cmdline import execute
-from scrapy.settings import Settings
+from scrapy import cmdline
+from scrapy.settings import BaseSettings, Settings
 from warcio.archiveiterator import ArchiveIterator
 
 from crawler.config import Config
@@ -21,9 +23,20 @@ from support.warm import ROOT, clean_environment
 UNHURRIED = {"DOWNLOAD_DELAY": 0, "AUTOTHROTTLE_ENABLED": False, "RETRY_BACKOFF": 0, "CONTACT": "ops@example.org"}
 
 
-def config_of(**values):
+# Scrapy reads the metadata of every installed package for each command, which takes longer than most commands do.
+cmdline.entry_points = functools.cache(cmdline.entry_points)
+
+
+@functools.cache
+def _default_settings():
     settings = Settings()
     settings.setmodule("crawler.settings")
+    return settings.attributes
+
+
+def config_of(**values):
+    settings = BaseSettings()
+    settings.attributes = {name: copy(each) if name in values else each for name, each in _default_settings().items()}
     settings.update(values, "cmdline")
     return Config.from_settings(settings)
 
@@ -135,7 +148,7 @@ class QuickCrawl(Crawl):
             patch.chdir(ROOT)
             patch.setenv("SCRAPY_SETTINGS_MODULE", "crawler.settings")
             with pytest.raises(SystemExit) as ended:
-                execute(argv)
+                cmdline.execute(argv)
         assert expect in (None, ended.value.code), errors.getvalue()
         data = out.detach().getvalue()
         return subprocess.CompletedProcess(argv, ended.value.code, data.decode() if text else data, errors.getvalue())
