@@ -6,6 +6,7 @@ import sqlite3
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from contextlib import closing
+from statistics import median
 
 import pytest
 from support.crawl import config_of
@@ -86,6 +87,7 @@ def test_fetches_are_spread_and_a_busy_page_of_a_quiet_site_is_fetched_often(sim
     web.run_until(28)
     assert all(2 <= nights[1] <= 7 for nights in web.fetched.values())
     assert max(count for night, count in web.by_night().items() if night) <= 16
+    assert any(8 <= night <= 13 for path, nights in web.fetched.items() if path != "/20" for night in nights)
     busy, quiet = web.fetched["/20"], [len(nights) for path, nights in web.fetched.items() if path != "/20"]
     assert busy[-1] - busy[-2] == 2 and sum(quiet) / len(quiet) < 3.6
     assert "an edit in about" in web.why("/20") and "RECRAWL_MIN_FACTOR" in web.why("/20")
@@ -137,7 +139,8 @@ def test_true_dates_show_each_edit_that_night_and_let_the_other_pages_rest(sim):
         web.edits[f"/{number}"] = [14]
     web.run_until(14)
     assert set(web.delays()) == {0}
-    assert min(web.crawl.state()[web.site(f"/{number}")]["interval"] for number in range(10, 50)) > 28 * DAY
+    state = web.crawl.state()
+    assert median(state[web.site(path)]["interval"] for path in web.edits) == 56 * DAY
     assert "proved right" in web.why("/20")
 
 
@@ -204,7 +207,7 @@ def test_rounding_and_spreading_keep_a_stretch_within_its_bounds_and_on_few_valu
         stretch, last = (own.bounded(2 ** chance.uniform(-3, 4)) for _ in range(2))
         assert own.min_factor <= rates.scattered(stretch, own.min_factor, chance.random()) <= stretch
         moved = rates.jittered(stretch, last, own.max_factor, chance.random())
-        assert 0.4 * stretch <= moved <= min(1.3 * stretch, own.max_factor)
+        assert min(last, 0.85 * stretch) - 1e-9 <= moved <= min(2.1 * stretch, own.max_factor)
         values.add(own.bounded(rates.rounded(moved)))
     assert len(values) <= 56
 
@@ -221,3 +224,20 @@ def test_which_dates_are_news(given, news):
     row = Row.new("http://a.test/")
     row.last.fetched_at = 100
     assert [dates.take_date(row, date, now=200) for date in given] == news
+
+
+def test_an_interval_that_the_old_rule_learned_is_taken_over(sim):
+    web = Edited(sim, 2, RECRAWL_INTERVAL=DAY)
+    web.edits["/1"] = list(range(1, 9))
+    web.run_until(6, RECRAWL_RULE="steps")
+    assert "grew by half" in web.why("/0")
+    web.run_until(10)
+    quiet, busy = (web.crawl.state()[web.site(path)]["interval"] / DAY for path in web.edits)
+    assert web.fetched["/0"] == [0, 1, 3, 6, 10] and quiet > 3 and busy < 0.5
+
+
+def test_a_feeds_links_to_machinery_are_not_followed(sim):
+    entries = "".join(f"<item><link>/doku.php?id=a{query}</link></item>" for query in ("", "&amp;rev=1&amp;do=diff"))
+    site = sim.serve({"/": html(head=FEED), "/feed": response(f"<rss>{entries}</rss>", media="text/xml")})
+    sim.crawl([site("/")], SITEMAPS=True).run()
+    assert [visit.path for visit in site.visits if "doku" in visit.path] == ["/doku.php?id=a"]

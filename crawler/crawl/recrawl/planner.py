@@ -134,7 +134,7 @@ class Planner:
             chance = (night.fetches + self._context.run**2) * _GOLDEN % 1
             if timing.compared_at is None or cause is DueFor.BURST:
                 stretch = rates.scattered(stretch, own.min_factor, chance)
-            else:
+            elif cause is not DueFor.DATED:  # a date has taken the page out of step already
                 stretch = rates.jittered(stretch, last, own.max_factor, chance)
         timing.stretch = own.bounded(rates.rounded(own.bounded(stretch)))
 

@@ -21,7 +21,6 @@ _GENERAL_BASES = 5.0  # a host is taken to have shown the general rate for so ma
 _HOST_EDITS, _HOST_BASES = 0.3, 4.0
 _PAGE_MEMORY, _HOST_MEMORY = 0.85, 0.995  # what is left of the evidence after one more fetch
 _JITTER = 0.15  # of an interval
-_JITTER_OF_GROWTH = 0.6
 _SHORTEST_SPREAD = 0.25  # of the base
 _STEPS = 7  # to the base interval, so that by default each is a night
 
@@ -70,9 +69,15 @@ def stretch_for(rate: float, last: float, edited: bool) -> float:
 
 
 def jittered(stretch: float, last: float, most: float, chance: float) -> float:
-    """Move a stretch by `chance`, from 0 to 1, so that a host's pages stay spread out as their intervals grow."""
-    width = max(_JITTER * stretch, _JITTER_OF_GROWTH * (stretch - last))
-    return min(stretch + width / 2, most) - width * chance
+    """Move a stretch by `chance`, from 0 to 1, so that a host's pages stay spread over the nights.
+
+    If all their intervals grew at once, there would be nights with no fetch to notice a burst. So a stretch that grows
+    is moved by as much as it grows, either way.
+    """
+    growth, jitter = max(0.0, stretch - last), _JITTER * stretch
+    highest = min(stretch + growth + jitter / 2, most)
+    lowest = min(stretch - growth, highest - jitter)
+    return highest - (highest - lowest) * chance
 
 
 def scattered(stretch: float, least: float, chance: float) -> float:
