@@ -146,6 +146,13 @@ def test_only_gaps_that_probably_matter_need_attention(site):
     assert found["gaps-robots"].sentence.startswith("12 ") and found["gaps-requisites"].examples == [f"{SITE}/app.js"]
 
 
+def test_the_items_of_a_lists_last_page_suggest_following_it(site):
+    site.add("/list?page=2", links=[link("/item/31")]).reach.hint = Hint.NEXT.value
+    assert [gap.obstacle for gap in site.gaps()] == ["next_page"]
+    assert [gap.obstacle for gap in site.gaps(FOLLOW_PAGINATION=True)] == ["depth"]
+    assert not site.gaps(WITHHOLD="/list")
+
+
 def test_a_count_that_stops_at_its_limit_says_so(site, monkeypatch):
     for n in range(20):
         site.add(f"/p{n}", links=[link(f"/deep{n}")])

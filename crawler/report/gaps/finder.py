@@ -27,6 +27,7 @@ T = TypeVar("T")
 
 _LINKS_REMEMBERED = 200_000
 _AT_ONCE = 5_000
+_BY_HINT = {Hint.NEXT: "next_page", Hint.NOT_A_PAGE: Cause.MACHINERY, Hint.LOGOUT: Cause.LOGOUT}
 # Of several ways to one URL, the one that comes first here explains it.
 _RANKS = {name: at for at, name in enumerate((Cause.BUDGET, "redirect", "next_page", "unwanted", "depth"))}
 
@@ -78,17 +79,20 @@ class Finder:
         for source in stored.sources(db, last_depth_only, self._limit):
             if len(seen) > _LINKS_REMEMBERED:
                 seen.clear()
+            if config.withholds(source.url):
+                continue
             new = set(link_lines(source.packed)) - seen
             seen |= new
             yield from self._gaps_if_unknown(source, new)
 
     def _gaps_if_unknown(self, source: Source, lines: Iterable[str]) -> Iterator[Gap]:
+        config = self._config.at(source.url)
+        beyond = "next_page" if source.is_later_page and not config.follow_pagination else "depth"
         for kind, url, _, hint in map(link_of, lines):
             if kind in (Kind.REQUISITE, Kind.FRAME):
-                wanted = self._config.at(source.url).page_requisites
-                yield Gap(url, source.url, Cause.BUDGET if wanted else "unwanted", "requisite")
+                yield Gap(url, source.url, Cause.BUDGET if config.page_requisites else "unwanted", "requisite")
             elif kind in (Kind.LINK, Kind.LISTED) and self._in_scope(url):
-                yield Gap(url, source.url, _obstacle_of_link(source, hint), "page")
+                yield Gap(url, source.url, Cause.BUDGET if source.depth > 0 else _BY_HINT.get(hint, beyond), "page")
 
     def _in_scope(self, url: str) -> bool:
         return self._holds_origin(urls.origin_of(url)) or self._scopes.depth(url) is not None
@@ -114,9 +118,3 @@ class Finder:
     def _read_rules(self, origin: str, agent: str) -> Rules | None:
         content = robots_txt_of(self._db, urls.origin_keys(origin)[0])
         return Rules(content, agent, 0) if content else None
-
-
-def _obstacle_of_link(source: Source, hint: Hint) -> str:
-    if source.depth > 0:
-        return Cause.BUDGET
-    return {Hint.NEXT: "next_page", Hint.NOT_A_PAGE: Cause.MACHINERY, Hint.LOGOUT: Cause.LOGOUT}.get(hint, "depth")

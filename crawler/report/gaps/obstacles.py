@@ -18,7 +18,7 @@ class Obstacle(NamedTuple):
 _AS_SEEDS = "or add those that you want to the seeds"
 OBSTACLES: dict[str, Obstacle] = {
     "depth": Obstacle("depth", "beyond the depth", f"Raise `CRAWL_DEPTH`, {_AS_SEEDS}."),
-    "next_page": Obstacle("depth", "the next page of a list, beyond the depth", "Set `FOLLOW_PAGINATION=True`."),
+    "next_page": Obstacle("depth", "beyond the depth, since a list's pages cost hops", "Set `FOLLOW_PAGINATION=True`."),
     Cause.ROBOTS: Obstacle(
         "robots",
         "forbidden by robots.txt",
@@ -43,5 +43,7 @@ OBSTACLES: dict[str, Obstacle] = {
         "failed", "behind a redirect that was not followed", "See `REDIRECT_MAX_TIMES` and `REDIRECT_ENABLED`."
     ),
     "challenge": Obstacle("challenge", "behind a bot challenge", "Ask the site's owner to let the crawler through."),
-    "rendering": Obstacle("rendering", "not rendered to the end", "Change what the reason names, and `refetch`."),
+    "rendering": Obstacle(
+        "rendering", "not rendered to the end", "Run the crawl again, or change what the reason names."
+    ),
 }

@@ -5,7 +5,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from crawler.parse import urls
-from crawler.parse.link import Kind
+from crawler.parse.link import Hint, Kind
 from crawler.store.causes import Cause
 from crawler.store.database import Database, marks
 from crawler.store.reporting.overview import IS_REQUISITE, IS_SEED, STANDS, in_crawl
@@ -54,6 +54,7 @@ class Source(NamedTuple):
 
     url: str
     depth: int
+    is_later_page: bool  # of a list
     packed: bytes
 
 
@@ -105,12 +106,13 @@ def sources(db: Database, last_depth_only: bool, limit: int | None) -> Iterator[
     """Pages come in the order of their URLs, as neighbours share most links. A limit takes a fair sample of them."""
     wanted = _has_links(db, last_depth_only)
     sample = "" if limit is None else f" ORDER BY key LIMIT {limit:d}"
-    chosen = f"SELECT key, url, depth, parsed, rendered FROM urls WHERE {wanted}{sample}"
+    chosen = f"SELECT key, parsed, rendered, url, depth, hint FROM urls WHERE {wanted}{sample}"
     found = db.stream(f"SELECT * FROM ({chosen}) AS chosen ORDER BY url")
     while some := list(islice(found, _PAGES_AT_ONCE)):
         owners = {}
-        for key, url, depth, parsed, rendered in some:
-            owners.update({key + ending: (url, depth) for ending, has in ((b"", parsed), (RENDERED, rendered)) if has})
+        for key, parsed, rendered, url, depth, hint in some:
+            endings = [ending for ending, has_links in ((b"", parsed), (RENDERED, rendered)) if has_links]
+            owners.update({key + ending: (url, depth, hint == Hint.NEXT) for ending in endings})
         lists = dict(db.query(f"SELECT key, packed FROM links WHERE key IN ({marks(owners)})", list(owners)))
         yield from (Source(*owner, lists[key]) for key, owner in owners.items() if key in lists)
 
