@@ -1,29 +1,24 @@
 """The tabs of one Chromium. Each request of a page is paused, and answered by the caller or refused.
 
-A page has a context of its own, so no cookie or storage passes to the next, and a process of its own, so that one that
-spins, crashes or passes its share of memory costs no other page.
+Each tab has a process of its own, so a page that spins, crashes or passes its share of memory costs no other.
 """
 
 import asyncio
 import time
 from collections.abc import Coroutine
 from contextlib import nullcontext, suppress
-from http.cookiejar import Cookie
-from importlib.resources import files
 from typing import Any
 
-from playwright.async_api import BrowserContext, CDPSession
-
+from crawler.parse import urls
 from crawler.render.chromium import SECONDS_TO_START, Chromium, first_line
 from crawler.render.memory import MIB, Room
 from crawler.render.messages import Answer, Lost, Plan, Rendered, Reply
+from crawler.render.tab import Tab
 from crawler.render.traffic import Traffic, command_for
 from crawler.render.visit import Visit
 
 PAGES_PER_BROWSER = 500
-_PRELUDE = files(__package__).joinpath("prelude.js").read_text()
 _SECONDS_TO_READ = 5  # past its time, for a page to be read as it stands
-_SECONDS_TO_CLOSE = 10
 _TICK = 0.1
 
 
@@ -59,7 +54,7 @@ class Tabs:
 
 
 class _Browser:
-    """Hands each paused request to the page that made it."""
+    """Gives each page a tab, and hands each paused request to the page that made it."""
 
     def __init__(self, chromium: Chromium, share: int) -> None:
         self._chromium = chromium
@@ -67,31 +62,46 @@ class _Browser:
         self._pausing = asyncio.Lock()
         self._pauses = False
         self._watch: asyncio.Task[None] | None = None
+        self._idle: list[Tab] = []
         self.pages: list[_Page] = []
         self.pages_left = PAGES_PER_BROWSER
 
     async def render(self, url: str, answer: Answer, plan: Plan) -> Rendered:
-        page = _Page(self._chromium, answer, plan)
+        """A used tab that crashes may have been worn by earlier pages, so a new one tries again."""
+        tab = self._idle.pop() if self._idle else Tab(self._chromium)
+        page = _Page(self._chromium, tab, answer, plan)
         self.pages.append(page)
         self.pages_left -= 1
         try:
-            await self._get_ready()
-            await page.run(url)
-        except Lost as error:
-            page.result.fault = str(error)
-            page.result.browser_failed = not isinstance(error, _PagesFault)
-            if page.crashed and time.monotonic() - self._chromium.ended_greedy_at < _SECONDS_TO_READ:
-                page.result.fault = (
-                    f"it took more than a tab's {self._share // MIB:,} MiB (the container's memory limit, WORKERS)"
-                )
+            await self._run(page, url)
+            if tab.crashed and tab.pages > 1:
+                worn, page = page, _Page(self._chromium, Tab(self._chromium), answer, plan)
+                self.pages[self.pages.index(worn)] = page
+                await self._run(page, url)
         finally:
-            if not await page.close() or page.result.browser_failed:
-                self.pages_left = 0
             self.pages.remove(page)
             if self._watch and not self.pages:
                 self._watch.cancel()
                 self._watch = None
         return page.result
+
+    async def _run(self, page: "_Page", url: str) -> None:
+        tab, result, is_sound = page.tab, page.result, False
+        try:
+            await self._get_ready()
+            await page.run(url)
+            is_sound = True
+        except Lost as error:
+            result.fault = str(error)
+            result.browser_failed = not isinstance(error, _PagesFault) and not tab.crashed
+            if tab.crashed and time.monotonic() - self._chromium.ended_greedy_at < _SECONDS_TO_READ:
+                result.fault = f"it took more than a tab's {self._share // MIB:,} MiB (the memory limit, WORKERS)"
+        finally:
+            page.end()
+            if is_sound and await tab.wipe(page.origins):
+                self._idle.append(tab)
+            elif not await tab.close() or result.browser_failed:
+                self.pages_left = 0
 
     async def close(self) -> None:
         await self._chromium.close()
@@ -117,11 +127,11 @@ class _Browser:
         context = None
         for attempt in range(20):
             for page in self.pages:
-                if frame in page.frames or (context and context == page.context_id):
+                if frame in page.tab.frames or (context and context == page.tab.context_id):
                     return page
             if attempt == 0:
                 with suppress(Exception):
-                    context = await _context_of(self._chromium.session, frame)
+                    context = await self._chromium.context_of(frame)
             else:
                 await asyncio.sleep(_TICK)
         return None
@@ -134,19 +144,17 @@ class _PagesFault(Lost):
 class _Page:
     """One page's life in a browser."""
 
-    def __init__(self, chromium: Chromium, answer: Answer, plan: Plan) -> None:
+    def __init__(self, chromium: Chromium, tab: Tab, answer: Answer, plan: Plan) -> None:
+        self.tab = tab
         self._chromium = chromium
         self._answer = answer
         self._plan = plan
-        self._context: BrowserContext | None = None
         self._traffic: Traffic | None = None
         self._tasks: set[asyncio.Task[None]] = set()
         self._errors: list[BaseException] = []
         self._over = False
         self.result = Rendered()
-        self.frames: set[str] = set()
-        self.context_id: str | None = None
-        self.crashed = False
+        self.origins: set[str] = set()  # of its documents
 
     async def run(self, url: str) -> None:
         """Raises Lost, or what the answering function raises."""
@@ -154,7 +162,7 @@ class _Page:
         deadline = time.monotonic() + SECONDS_TO_START
         while not work.done() and not self._errors:
             await asyncio.wait([work], timeout=_TICK)
-            if self.crashed:
+            if self.tab.crashed:
                 raise _PagesFault("it crashed its tab")
             if self._traffic and self._traffic.spent > self._plan.seconds + _SECONDS_TO_READ:
                 raise _PagesFault(f"its scripts did not let go within {self._plan.seconds:g} s (RENDER_TIMEOUT)")
@@ -164,22 +172,16 @@ class _Page:
         if self._errors:
             raise self._errors[0]
 
-    async def close(self) -> bool:
-        """False if the browser does not let go of the page."""
+    def end(self) -> None:
         self._over = True
         for task in self._tasks:
             task.cancel()
-        try:
-            async with asyncio.timeout(_SECONDS_TO_CLOSE):
-                if self._context:
-                    await self._context.close()
-        except Exception:
-            return False
-        return True
 
     def take(self, paused: dict[str, Any]) -> bool:
         if self._traffic is None or self._over:
             return False
+        if paused["resourceType"] == "Document":
+            self.origins.add(urls.origin_of(paused["request"]["url"]))
         self._begin(self._settle(self._traffic, paused))
         return True
 
@@ -188,32 +190,15 @@ class _Page:
 
     async def _browse(self, url: str) -> None:
         try:
-            session = await self._open_tab()
-            frame = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
-            self.frames.add(frame)
-            self.context_id = await _context_of(self._chromium.session, frame)
-            self._traffic = Traffic(self._answer, frame, self._plan.requests, self.result)
-            await Visit(session, frame, self._traffic, self._plan, self.result).read(url)
+            tab = self.tab
+            await tab.get_ready(self._plan.cookies)
+            self._traffic = Traffic(self._answer, tab.frame, self._plan.requests, self.result)
+            await Visit(tab.session, tab.frame, self._traffic, self._plan, self.result).read(url)
         except Lost as error:
             raise _PagesFault(str(error)) from None
         except Exception as error:  # Playwright reports the death of its own driver as a plain Exception
             await asyncio.sleep(3 * _TICK)  # a crash is announced after the calls that it cut off have failed
             raise Lost(f"the browser failed ({first_line(error)})") from None
-
-    async def _open_tab(self) -> CDPSession:
-        context = self._context = await self._chromium.browser.new_context(
-            viewport={"width": 1280, "height": 1024}, service_workers="block", accept_downloads=False
-        )
-        await context.add_init_script(_PRELUDE)
-        page = await context.new_page()
-        page.on("crash", lambda _: setattr(self, "crashed", True))
-        session = await context.new_cdp_session(page)
-        session.on("Page.frameAttached", lambda event: self.frames.add(event["frameId"]))
-        await session.send("Page.enable")
-        for cookie in self._plan.cookies:
-            with suppress(Exception):  # a browser is stricter about cookies than the crawl is
-                await session.send("Network.setCookie", _as_chromium_has_it(cookie))
-        return session
 
     def _begin(self, work: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
         task = asyncio.create_task(work)
@@ -225,19 +210,6 @@ class _Page:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             self._errors.append(error)
-
-
-def _as_chromium_has_it(cookie: Cookie) -> dict[str, Any]:
-    domain = cookie.domain
-    if domain.endswith(".local") and (domain.count(".") == 1 or domain.startswith("[")):
-        domain = domain.removesuffix(".local")  # http.cookiejar adds that to a name without a dot
-    name, value = (text.encode("latin-1").decode(errors="replace") for text in (cookie.name, cookie.value or ""))
-    return {"name": name, "value": value, "domain": domain, "path": cookie.path, "secure": cookie.secure}
-
-
-async def _context_of(session: CDPSession, target: str) -> str:
-    found = await session.send("Target.getTargetInfo", {"targetId": target})
-    return str(found["targetInfo"]["browserContextId"])
 
 
 async def _tell(chromium: Chromium, paused: dict[str, Any], reply: Reply | None) -> None:

@@ -28,7 +28,7 @@ _FEATURES_OFF = (
     # Only the last such list counts, so this one repeats what is needed of Playwright's.
     "HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "AvoidUnnecessaryBeforeUnloadCheckSync", "PaintHolding",
     "DestroyProfileOnBrowserClose", "AvoidCorsURLLoaderRestartOnRedirect", "LensOverlay", "MediaRouter", "Translate",
-    "OptimizationHints", "NetworkTimeServiceQuerying", "PreconnectToSearch",
+    "OptimizationHints", "NetworkTimeServiceQuerying", "PreconnectToSearch", "ThirdPartyStoragePartitioning",
 )  # fmt: skip
 _FLAGS = (
     # Whatever is not paused goes to a proxy whose name, like every name and address, does not resolve.
@@ -113,6 +113,11 @@ class Chromium:
         """Only the browser as a whole sees the requests of every frame and worker, and each hop of a redirect."""
         self.session.on("Fetch.requestPaused", decide)
         await self.session.send("Fetch.enable", {"patterns": [{"urlPattern": "http*"}]})
+
+    async def context_of(self, target: str) -> str:
+        """The ID of the browser context that holds a page or a worker."""
+        found = await self.session.send("Target.getTargetInfo", {"targetId": target})
+        return str(found["targetInfo"]["browserContextId"])
 
     async def end_greedy_processes(self, share: int) -> None:
         """Run until cancelled, or until the browser is gone."""

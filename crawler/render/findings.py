@@ -27,7 +27,6 @@ class Findings(NamedTuple):
     text: str
     content: rendered_text.Shown  # what is compared with the last rendering
     views: list[View]
-    gained: bool  # it shows what the served page does not
 
 
 def has_scripts(served: Document) -> bool:
@@ -35,8 +34,8 @@ def has_scripts(served: Document) -> bool:
     return bool(_SCRIPT.search(served.content.replace(b"\0", b"")))  # UTF-16 has those between its letters
 
 
-def findings_of(served: Document, result: Rendered, pictures: set[str], data: str, rules: Rules) -> Findings:
-    """`pictures` are the URLs from which the browser got one, and `data` is what the page's scripts fetched."""
+def findings_of(served: Document, result: Rendered, rules: Rules) -> Findings:
+    """Read the views of a rendering, which must have one."""
     views = [_document(urls.normalize(url) or served.url, html) for url, html in result.views]
     others = _document(served.url, "".join(map(_markup, result.anchors.values())))
     text = text_of(views)
@@ -45,9 +44,16 @@ def findings_of(served: Document, result: Rendered, pictures: set[str], data: st
     # A page that only sends its reader on is as good as a redirect.
     kind = Kind.REFRESH if len(result.leads_to) == 1 and len(words_in(words)) < _STUB_WORDS else Kind.LINK
     links += [Link(kind, url) for url in map(urls.normalize, result.leads_to) if url and url != served.url]
+    return Findings(links, text, rendered_text.shown_content(views, rules, text), result.views)
+
+
+def has_gained(served: Document, found: Findings, pictures: set[str], data: str) -> bool:
+    """Whether the rendering shows what the served page does not.
+
+    `pictures` are the URLs from which the browser got one, and `data` is what the page's scripts fetched.
+    """
     before = Shown(title_and_words(text_of([served]))[1], references(served, False).links)
-    gained = gains(served.url, before, Shown(words, links), pictures, data)
-    return Findings(links, text, rendered_text.shown_content(views, rules, text), result.views, gained)
+    return gains(served.url, before, Shown(title_and_words(found.text)[1], found.links), pictures, data)
 
 
 def _document(url: str, html: str) -> Document:

@@ -4,6 +4,14 @@ delete self.RTCPeerConnection;
 delete self.webkitRTCPeerConnection;
 delete self.WebTransport;
 
+// These two would outlast the wiping of a tab.
+if (self === top && location.protocol !== "about:") {
+  try {
+    name = "";
+    sessionStorage.clear();
+  } catch {} // a sandboxed page has no storage
+}
+
 // Scrolling costs more than all else that is done to a long page, so it is left out where no script would notice.
 // page.js asks by an event, which is cancelled if one would.
 (() => {

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 
 from crawler.parse.content.rendered_text import title_and_words
@@ -5,7 +7,7 @@ from crawler.parse.content.rules import Rules
 from crawler.parse.html.page import Document
 from crawler.parse.http.head import parse_head
 from crawler.parse.link import Hint, Kind, Link
-from crawler.render.findings import findings_of
+from crawler.render.findings import findings_of, has_gained
 from crawler.render.messages import Anchor, Rendered, View
 from crawler.render.sampling import RenderJob, Samples
 
@@ -17,7 +19,9 @@ COMMENT = "Last spring we counted seven herons along this very path, and two bit
 
 def found(added, served=ARTICLE, pictures=(), leads_to=(), data="", anchors=()):
     result = Rendered([View(URL, served + added)], {each.url: each for each in anchors}, list(leads_to))
-    return findings_of(Document(URL, HEAD, served.encode()), result, set(pictures), data, Rules())
+    document = Document(URL, HEAD, served.encode())
+    findings = findings_of(document, result, Rules())
+    return SimpleNamespace(**findings._asdict(), gained=has_gained(document, findings, set(pictures), data))
 
 
 @pytest.mark.parametrize(

@@ -101,8 +101,8 @@ def test_every_frame_worker_and_redirect_comes_through_the_function(render):
     assert "Turn scripts on" not in html and "pixel.svg" not in html
 
 
-def test_nothing_reaches_the_network_even_with_the_first_guards_off(render, monkeypatch):
-    monkeypatch.setattr(browser, "_PRELUDE", "")
+def test_nothing_reaches_the_network_even_with_the_first_guards_off(runner, monkeypatch, tabs):
+    monkeypatch.setattr("crawler.render.tab._PRELUDE", "")
     monkeypatch.setattr("crawler.render.traffic._POLICY", (b"content-security-policy", b"form-action 'none'"))
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(type=socket.SOCK_DGRAM) as udp:
         udp.bind(tcp.getsockname())
@@ -132,7 +132,9 @@ def test_nothing_reaches_the_network_even_with_the_first_guards_off(render, monk
                 () => setTimeout(() => {{ document.body.append("all tried"); location = "/elsewhere"; }}, 200),
             ]) try {{ attempt(); }} catch {{}} }}</script>"""
         site = Site({f"{out}/": page})
-        result = render(site, out)
+        unguarded = Tabs(find_chromium(""), True, Room(1))  # a tab that is open already has its guards
+        result = runner.run(unguarded.render(f"{out}/", site, Plan()))
+        runner.run(unguarded.close())
         assert select.select([tcp, udp], [], [], 0)[0] == []
     assert site.asked == {f"{out}/"}
     assert "all tried" in result.views[0].html
@@ -196,7 +198,7 @@ def test_a_page_that_spins_or_is_greedy_costs_no_other(runner, tabs, monkeypatch
         return fed, spun, await beside, patient
 
     fed, spun, beside, patient = runner.run(all_three())
-    assert (fed.views, fed.fault) == ([], "it took more than a tab's 300 MiB (the container's memory limit, WORKERS)")
+    assert (fed.views, fed.fault) == ([], "it took more than a tab's 300 MiB (the memory limit, WORKERS)")
     assert (spun.views, spun.fault) == ([], "its scripts did not let go within 0.1 s (RENDER_TIMEOUT)")
     assert (beside.fault, len(patient.requests)) == (None, 2) and "late" in beside.views[0].html
 
@@ -257,6 +259,18 @@ def test_it_clicks_what_is_named_while_that_brings_more_and_submits_no_form(rend
     result = render(site, click=".go")
     assert (result.fault, site.asked) == (None, {"/", "/page1", "/page2", "/page3"})
     assert "<li>first</li><li>second</li>" in result.views[0].html
+
+
+def test_nothing_passes_from_a_page_to_the_next_in_its_tab(render):
+    script = """addEventListener("pagehide", () => { localStorage.late = 1; fetch("/leaving"); });
+        const found = [localStorage.length, sessionStorage.length, document.cookie, name].join("-");
+        localStorage.a = sessionStorage.a = name = 1; document.cookie = "a=1";
+        indexedDB.databases().then((all) => { indexedDB.open("a"); fetch(`/found/${found}${all.length}`); })"""
+    cached = Reply(200, [(b"content-type", b"text/javascript"), (b"cache-control", b"max-age=9999")], script.encode())
+    for _ in range(2):
+        site = Site({"/": f'{WORDS}<script src="/app.js"></script>', "/app.js": cached})
+        render(site)
+        assert site.asked == {"/", "/app.js", "/found/0-0--0"}
 
 
 def test_it_notes_the_streams_that_it_refuses(render):
