@@ -17,10 +17,10 @@ from crawler.errors import confined_to
 from crawler.fetch.capture import Capture
 from crawler.parse.content.content import text_hash
 from crawler.parse.html.page import Document
-from crawler.parse.http.charset import HTML_TYPES
+from crawler.parse.http.charset import HTML_TYPES, is_html
 from crawler.parse.link import Kind
 from crawler.render.fetcher import Fetcher
-from crawler.render.findings import Findings, findings_of, has_scripts
+from crawler.render.findings import Findings, findings_of, has_gained, has_scripts
 from crawler.render.loader import Loader
 from crawler.render.memory import Room
 from crawler.render.messages import Answer, Plan, Rendered
@@ -156,8 +156,8 @@ class Renderer:
 
     def _is_rendered(self, row: Row) -> bool:
         """The type is that of the latest answer, and a 304 need not have one."""
-        is_html = row.status != Status.REDIRECT and row.last.content_type in (None, *HTML_TYPES)
-        return is_html and reach.is_page(row) and self._config.at(row.url).render != "off"
+        may_be_html = row.status != Status.REDIRECT and row.last.content_type in (None, *HTML_TYPES)
+        return may_be_html and reach.is_page(row) and self._config.at(row.url).render != "off"
 
     def _must_be_rendered(self, row: Row) -> bool:
         """Whether the user or an earlier run says so. Any other page is rendered only if its site's sample gains."""
@@ -240,8 +240,12 @@ class Renderer:
             loader, result, found = await self._run_page(row, page, served)
         if row.last.capture != capture and row.has_content:  # it came due, and was fetched meanwhile
             return await self._render(row, job)
-        self._conclude(row, job, loader, result, found)
-        return bool(found and found.gained)
+        gained = found is not None
+        if found and (job.is_sample or job.is_second_try):
+            data = loader.data.decode(errors="replace")
+            gained = await asyncio.to_thread(has_gained, served, found, loader.pictures, data)
+        self._conclude(row, job, loader, result, found, gained)
+        return gained
 
     async def _run_page(self, row: Row, page: Capture, served: Document) -> tuple[Loader, Rendered, Findings | None]:
         config = self._config.at(row.url)
@@ -249,9 +253,7 @@ class Renderer:
         result = await self._tabs.render(row.url, loader.answer, self._plan(row, config))
         if not result.views:
             return loader, result, None
-        data = loader.data.decode(errors="replace")
-        found = await asyncio.to_thread(findings_of, served, result, loader.pictures, data, config.content_rules)
-        return loader, result, found
+        return loader, result, await asyncio.to_thread(findings_of, served, result, config.content_rules)
 
     def _plan(self, row: Row, config: Config) -> Plan:
         return Plan(
@@ -264,7 +266,9 @@ class Renderer:
             cookies=self._run.process.network.cookies.for_scripts(row.url) if config.cookies_enabled else (),
         )
 
-    def _conclude(self, row: Row, job: RenderJob, loader: Loader, result: Rendered, found: Findings | None) -> None:
+    def _conclude(
+        self, row: Row, job: RenderJob, loader: Loader, result: Rendered, found: Findings | None, gained: bool
+    ) -> None:
         loaded = list(loader.requisites.values())
         misses = list(loader.misses.values())
         misses += (Miss(url, Cause.UNWANTED, "WebSockets and event streams are off") for url in result.streams)
@@ -282,7 +286,7 @@ class Renderer:
         for miss in misses:
             logger.debug("%s did not get %s: %s", row.url, miss.url, miss.why)
         # A page with a stored rendering is rendered in every later run, which one that gained nothing is not worth.
-        in_vain = found and not found.gained and (job.is_sample or job.is_second_try)
+        in_vain = found and not gained
         may_yet_gain = why and (why.cause is Cause.PUT_OFF or (why.cause is Cause.FAILED and job.is_sample))
         if in_vain and not may_yet_gain:
             self._results.dismiss(row, loaded)
@@ -295,4 +299,4 @@ class Renderer:
 
 def _as_html(page: Capture, limit: int) -> Document | None:
     document = page.document(limit)
-    return document if document.page else None
+    return document if is_html(document.head.media_type, document.content) else None
