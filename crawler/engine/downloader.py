@@ -32,6 +32,8 @@ class DirectDownloader(Downloader):
     def _done(self, outcome: _Outcome, request: Request) -> _Outcome:
         """In the same turn as the engine counts the response, or the page budget would miss it in between."""
         self.active.remove(request)
+        if isinstance(outcome, Response):
+            self.crawler.stats.inc_value("response_received_count")
         return outcome
 
     async def _send(self, request: Request) -> Response:

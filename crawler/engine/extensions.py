@@ -9,6 +9,7 @@ from scrapy.extensions.closespider import CloseSpider
 from scrapy.extensions.corestats import CoreStats
 from scrapy.http import Response
 from scrapy.logformatter import LogFormatter
+from scrapy.pipelines import ItemPipelineManager
 from scrapy.statscollectors import MemoryStatsCollector
 from scrapy.utils.asyncio import create_looping_call
 
@@ -35,11 +36,31 @@ class Budget(CloseSpider):
 
 
 class CoreStatsOnceOpen(CoreStats):
-    """Fills Scrapy's core stats. The stock one fails on a spider that closes without having opened."""
+    """Fills Scrapy's core stats. The stock one fails on a spider that closes without having opened.
+
+    The downloader counts the responses and `CountingPipelines` the items, since a listener costs a task for each.
+    """
+
+    @classmethod
+    def from_crawler(cls, crawler: Crawler) -> Self:
+        stats = super().from_crawler(crawler)
+        crawler.signals.disconnect(stats.response_received, scrapy_signals.response_received)
+        crawler.signals.disconnect(stats.item_scraped, scrapy_signals.item_scraped)
+        return stats
 
     def spider_closed(self, spider: Spider, reason: str) -> None:
         if self.start_time:
             super().spider_closed(spider, reason)
+
+
+class CountingPipelines(ItemPipelineManager):
+    """Passes each item through the pipelines, and counts those that come out."""
+
+    async def process_item_async(self, item: Any) -> Any:
+        item = await super().process_item_async(item)
+        if self.crawler:
+            self.crawler.stats.inc_value("item_scraped_count")
+        return item
 
 
 class Progress:

@@ -23,6 +23,7 @@ WIRING: dict[str, Any] = {
         "scrapy.extensions.memusage.MemoryUsage": 0,
         "scrapy.extensions.feedexport.FeedExporter": 0,
     },
+    "ITEM_PROCESSOR": "crawler.engine.extensions.CountingPipelines",
     "STATS_CLASS": "crawler.engine.extensions.QuickStats",
     "LOG_FORMATTER": "crawler.engine.extensions.QuietLogFormatter",
     "CONCURRENT_ITEMS": 1,

@@ -1,6 +1,7 @@
 """What is to be written as WARC records, and the forms of their IDs and digests."""
 
 import os
+import random
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from hashlib import sha1
@@ -19,9 +20,15 @@ class Original(NamedTuple):
     url: str | None = None  # if it is not the revisit's own
 
 
+# Asking the system for each ID would hand the interpreter to the other thread three times a capture. This generator is
+# seeded by the system, and is not the shared one, which a user's component may seed.
+_ids = random.Random()
+os.register_at_fork(after_in_child=_ids.seed)
+
+
 def new_id() -> bytes:
     """Make a random ID for a record."""
-    raw = bytearray(os.urandom(16))
+    raw = bytearray(_ids.randbytes(16))
     raw[6], raw[8] = raw[6] & 0x0F | 0x40, raw[8] & 0x3F | 0x80  # a version 4 UUID
     return bytes(raw)
 

@@ -1,5 +1,6 @@
 import gzip
 import io
+import os
 import random
 import subprocess
 import sys
@@ -70,3 +71,16 @@ def test_records_are_copied_byte_for_byte_however_the_source_is_cut(tmp_path):
         assert record.offset == len(copy)
         record.copy_to(copy.extend)
     assert copy == data
+
+
+def test_record_ids_differ_after_a_fork_and_whatever_a_component_seeds():
+    ours, theirs = os.pipe()
+    if (child := os.fork()) == 0:
+        os.write(theirs, new_id())
+        os._exit(0)
+    os.waitpid(child, 0)
+    ids = [os.read(ours, 16)]
+    for _ in range(2):
+        random.seed(1)
+        ids.append(new_id())
+    assert len(set(ids)) == 3
