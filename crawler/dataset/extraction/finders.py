@@ -14,7 +14,9 @@ _MOST_LINES = 10_000
 _MOST_TAGS = 60_000  # The library takes too long over more of either.
 _SPANS = re.compile(r' (?:col|row)span="\d+"')  # It would fill in every cell that they cover.
 _RARE = re.compile(f"[{chr(_MARKS[0])}-{chr(_MARKS[-1])}]")
-_BALLAST = "meta, :is(div, span, i, a):empty"  # It would only cost the library time.
+# These would only cost the library time. It runs many tests on each element.
+_EMPTY = re.compile(r"<(div|span|i|a|li|ul|figure|picture|button)(?: [^>]*+)?>\s*+</\1>")
+_ROUNDS = 3  # of removing empty elements, each of which may leave its parent empty
 
 
 def by_library(tree: LexborHTMLParser, lines: list[Line]) -> set[Line]:
@@ -28,12 +30,12 @@ def by_library(tree: LexborHTMLParser, lines: list[Line]) -> set[Line]:
     marked = dict(zip(free, lines, strict=False))
     for mark, line in marked.items():
         line.longest.insert_before(mark)
-    for node in tree.css(_BALLAST):
-        node.decompose(recursive=False)
-    markup = _SPANS.sub("", tree.html or "")
+    markup = _SPANS.sub("", tree.body.html or "")
+    for _ in range(_ROUNDS):
+        markup = _EMPTY.sub(" ", markup)
     if markup.count("<") > _MOST_TAGS:
         return by_density(tree, lines)
-    found = bare_extraction(markup, include_comments=False, output_format="txt")
+    found = bare_extraction(f"<html>{markup}</html>", include_comments=False, output_format="txt")
     answer = "" if found is None or isinstance(found, dict) else "".join(found.body.itertext())
     return {marked[mark] for mark in _RARE.findall(answer) if mark in marked}
 
