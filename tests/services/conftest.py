@@ -22,8 +22,10 @@ def s3(tmp_path_factory):
 
 @pytest.fixture
 def state_url(postgres):
-    postgres.start()  # if a test has crashed it
-    return postgres.new_database()
+    url = postgres.new_database()
+    yield url
+    postgres.start()  # if the test has crashed it
+    postgres.drop_database(url)
 
 
 @pytest.fixture

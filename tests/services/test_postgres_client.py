@@ -109,6 +109,7 @@ def test_a_pooler_in_session_mode_needs_only_the_two_connections(postgres, stack
 def first_format(connect, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(schema, "MIGRATIONS", schema.MIGRATIONS[:1])
+        patch.setattr(schema, "_INDEXES", {})  # they are on later formats' columns too
         schema.migrate(db := connect())
     db.query("INSERT INTO urls (key, url, origin, site, epoch, kind, depth) VALUES ('k', 'u', 1, 1, 1, 0, 0)")
     return db

@@ -1,4 +1,7 @@
-"""The process that `warm.py` forks from. Its standard input is a socket, and it ends with that."""
+"""The process that `warm.py` forks from. Its standard input is a socket, and it ends with that.
+
+Its arguments name further modules to import.
+"""
 
 import functools
 import gc
@@ -28,7 +31,7 @@ def import_ahead():
     for package in _PACKAGES:
         for module in pkgutil.walk_packages(import_module(package).__path__, f"{package}."):
             import_module(module.name)
-    for name in _MODULES:
+    for name in (*_MODULES, *sys.argv[1:]):
         import_module(name)
     cmdline = import_module("scrapy.cmdline")
     cmdline.entry_points = functools.cache(cmdline.entry_points)

@@ -83,6 +83,12 @@ class PostgresServer:
             connection.execute(f"CREATE DATABASE {name}")
         return f"{server}/{name}"
 
+    def drop_database(self, url):
+        """Its hundreds of files are slow to delete once they have reached the disk."""
+        server, _, name = url.rpartition("/")
+        with psycopg.connect(f"{server}/postgres", autocommit=True) as connection:
+            connection.execute(f"DROP DATABASE IF EXISTS {name} WITH (FORCE)")
+
     def standby(self, stack):
         """Starts a read-only copy, and returns its port."""
         name, port = f"standby{secrets.token_hex(4)}", free_port()

@@ -18,6 +18,8 @@ from contextlib import suppress
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
+# If the tests have imported a service's library, the forks get the crawler's module for it.
+_EXTRAS = {"psycopg": "crawler.store.db.postgres", "botocore": "crawler.archive.storage.bucket"}
 
 
 def clean_environment():
@@ -58,7 +60,8 @@ def _for_python(env):
 def _server():
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        argv = [sys.executable, "-P", "-m", "support.fork_server"]
+        extras = [module for library, module in _EXTRAS.items() if library in sys.modules]
+        argv = [sys.executable, "-P", "-m", "support.fork_server", *extras]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}  # a fork's streams must be of the same kind
         process = subprocess.Popen(argv, env=clean_environment(), stdin=theirs, **pipes)
     assert ours.recv(32), process.communicate()[0].decode()
