@@ -2,6 +2,7 @@
 
 from store.test_store import add, db, open_db, state_url, store  # noqa: F401
 
+from crawler.parse.link import Kind
 from crawler.store.crawling import history
 
 # ruff: noqa: F811
@@ -15,6 +16,7 @@ def record(name):
 
 def listed(db, row, *captures):
     """Each as its name and status, and for a revisit its original's name, or "" if that is not known. One a run."""
+    row.reach.kind = Kind.LINK.value  # The captures of a robots.txt stay longer.
     for run, (name, status, *original) in enumerate(captures, 1):
         refers_to = record(original[0])[: history.REFERENCE_BYTES] if any(original) else None
         values = (row.key, record(name), run, 1, 0, 1, run, status, len(original), refers_to)
