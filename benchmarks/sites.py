@@ -44,7 +44,7 @@ def count(files: Iterable[Path], texts: list[str]) -> Counter[str]:
 def wget(url: str, depth: int, scratch: Path) -> Path:
     """Returns its WARC file."""
     command = ["wget", "-q", "-r", f"-l{depth}", "-p", "-P", f"{scratch}/wget", f"--warc-file={scratch}/wget", url]
-    harness.measure(command, allowed=(0, 3, 6, 8))  # It ends with these if any one URL failed.
+    harness.measure(command, allowed=(0, 3, 4, 6, 8))  # It ends with these if any one URL failed.
     return scratch / "wget.warc.gz"
 
 
