@@ -1,7 +1,7 @@
 """The crawls in tests/stores, one for each format of the store, and the site that they are of.
 
 Before a new format is released, add its crawl from the tests folder:
-`python -m support.kept_stores FORMAT`. For an older one, name the folder of that release's source as well.
+`PYTHONPATH=.. python -m support.kept_stores FORMAT`. For an older one, name the folder of that release's source too.
 """
 
 import sys
