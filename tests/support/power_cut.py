@@ -17,7 +17,7 @@ from crawler.warc import files
 
 STEPS = {
     "create": (files.WarcFile, "__init__"),
-    "append": (files.WarcFile, "append"),
+    "append": (files.WarcFile, "add"),
     "sync": (files.WarcFile, "sync"),
     "commit": (Sqlite, "transaction"),
     "rename": (Path, "rename"),

@@ -23,7 +23,8 @@ _QUALIFIERS = {"crawl", "recrawl", "fetch", "max", "maximum", "link", "seed", "i
 _LIKE_A_SETTING = re.compile(
     r"\b(?:depth|hops|scope|interval|frequency|recrawl|delay|wait|(?:auto)?throttle|concurren\w+|timeout|retr(?:y|ies)"
     r"|exclu\w+|include|budget|limit|max ?(?:size|pages)|(?:user)?agent|headers|cookies?|referer|robots(?:txt)?|obey"
-    r"|sitemaps?|requisites|machinery|dedup|scan|render)\b(?!.*\bnotes?\b)"
+    r"|sitemaps?|requisites|machinery|dedup|scan|render|repeats|pagination|content (?:selector|ignore))\b"
+    r"(?!.*\bnotes?\b)"
 )
 
 
