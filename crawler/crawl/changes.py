@@ -142,15 +142,18 @@ class ChangeDetector:
         if stand_in and refresh:
             row.last.redirect_to = refresh
             return Event.REDIRECTED, _REASONS[stand_in]
-        return (Event.MISSING, f"{_REASONS[stand_in]} (HTTP {best.status})") if stand_in else None
+        event = Event.CAME_EMPTY if stand_in == StandIn.EMPTY else Event.MISSING
+        return (event, f"{_REASONS[stand_in]} (HTTP {best.status})") if stand_in else None
 
-    def note_if_gone(self, row: Row) -> None:
-        """List the page as gone, if its new status is the first to say so."""
-        if row.status in (Status.GONE, Status.REDIRECT) and row.page.modified_at and row.page.lost != Loss.GONE:
+    def note_if_gone(self, row: Row, event: Event) -> None:
+        """List the page as gone, if the event that it has just had is the first to say so."""
+        if row.status not in (Status.GONE, Status.REDIRECT) and event is not Event.CAME_EMPTY:
+            return
+        if not row.page.modified_at:
+            row.page.lost = None
+        elif row.page.lost != Loss.GONE:
             self._note(row, "gone", self._context.clock.time())
             row.page.lost = Loss.GONE.value
-        elif row.status in (Status.GONE, Status.REDIRECT) and not row.page.modified_at:
-            row.page.lost = None
 
     def cut_short(self, row: Row) -> None:
         """The run has ended in the middle of the URL's redirects, which might have come back to it."""

@@ -22,6 +22,7 @@ class Event(Enum):
 
     FETCHED = auto()
     CUT_SHORT = auto()  # by a stall or a disconnection, which the next try may be spared
+    CAME_EMPTY = auto()  # a whole 200 with nothing in it, which is often a passing fault of the site's software
     NOT_MODIFIED = auto()
     REDIRECTED = auto()
     REFRESHES = auto()  # the page leads on by a meta refresh
@@ -59,6 +60,7 @@ _MOST_EXCUSED = 2
 TRANSITIONS: dict[tuple[Status | None, Event], Transition] = {
     (ANY, Event.FETCHED): Transition(Status.FETCHED, Failures.CLEARED),
     (ANY, Event.CUT_SHORT): Transition(Status.FETCHED, Failures.COUNTED),
+    (ANY, Event.CAME_EMPTY): Transition(Status.FETCHED, Failures.COUNTED),
     (ANY, Event.NOT_MODIFIED): Transition(Status.NOT_MODIFIED, Failures.CLEARED),
     (ANY, Event.REDIRECTED): Transition(Status.REDIRECT, Failures.CLEARED),
     (Status.FETCHED, Event.REFRESHES): Transition(Status.REDIRECT),

@@ -74,7 +74,7 @@ class Outcomes:
 
     def _apply(self, row: Row, event: Event, reason: str | None) -> bool:
         due = life.apply(row, event, reason, self._config.at(row.url).recrawl_max_failures)
-        self._changes.note_if_gone(row)
+        self._changes.note_if_gone(row, event)
         return due
 
     def _moved_for_good(self, row: Row) -> None:

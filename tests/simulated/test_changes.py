@@ -60,6 +60,14 @@ def test_a_lost_page_is_gone_once_keeps_what_it_had_and_is_listed_when_it_is_bac
     assert night(site, crawl, {}) == {}
 
 
+@pytest.mark.parametrize(("answer", "status"), [(html("<h1>Page not found</h1>"), "gone"), (response(b""), "fetched")])
+def test_only_a_page_that_says_it_is_lost_gets_the_status_gone(sim, answer, status):
+    site, crawl = watching(sim, {"/a": page("<p>40 euros</p>")})
+    night(site, crawl, {"/a": answer})
+    row = crawl.state()[site("/a")]
+    assert (row["status"], row["retries"], row["reason"][-10:]) == (status, 1, "(HTTP 200)")
+
+
 def test_a_minor_change_is_listed_only_on_request_and_is_shown_once_for_all_its_pages(sim):
     def pages(number):
         return {f"/{n}": page(f"<p>Room {n}</p>", f"<footer>Call {number}</footer>") for n in range(12)}
