@@ -167,10 +167,10 @@ def _addresses(url: str, links: list[Link], dated: bool) -> Iterator[str]:
     origin, (path, _, query) = urls.origin_of(url), urls.target_of(url).partition("?")
     section, own = origin + "/".join(path.split("/")[:2]), set(query.split("&"))
     for kind, target, _, hint in links:
+        if kind == Kind.FEED or hint == Hint.NOT_A_PAGE:  # each order of a list may have a feed of its own
+            continue
         if kind != Kind.LINK:
             yield target
-        elif hint == Hint.NOT_A_PAGE:
-            continue
         elif dated and target.startswith(origin) and is_dated(target) and not _FILE.search(target):
             yield without_dates(target)
         elif "?" in target:

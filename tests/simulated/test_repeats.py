@@ -103,6 +103,16 @@ def test_what_was_learned_lasts_but_not_for_a_seed_or_with_the_setting_off(sim):
     assert sum("?" in path for path in asked(site, "/files/")) == 63
 
 
+def test_an_order_is_not_new_by_naming_a_feed_of_its_own(sim):
+    def answer(visit):
+        feed = f'<link rel=alternate type=application/rss+xml href="{visit.path}&amp;format=rss">'
+        return html(f"{feed}<h1>{visit.path.partition('?')[0]}</h1>" + anchors({f"?by={n}": n for n in "abc"}))
+
+    site = sim.serve({"/": linking(*(f"/reports/r{n}" for n in range(20)))}, default=answer)
+    sim.crawl([site("/")], CRAWL_DEPTH=2).run()
+    assert sum("?" in path for path in asked(site, "/reports/")) < 40  # of 60
+
+
 def test_an_endless_calendar_ends_with_all_its_events(sim):
     form = "/cal?day={0.day}&month={0.month}&year={0.year}"
     today = date(2026, 6, 15)
