@@ -106,7 +106,7 @@ def test_squids_refusals_are_told_from_the_sites_answers(net, serve, squid):
         }
         for authority, cause in refusals.items():
             fault = net.fetch(client, f"{scheme}://{authority}/", proxy=squid)
-            assert (type(fault), cause in str(fault)) == (ProxyRefused, True), (scheme, authority, fault)
+            assert isinstance(fault, ProxyRefused) and cause in str(fault), (scheme, authority, fault)
         members = f"{scheme}://members.test:{web.port}"
         assert net.fetch(client, f"{members}/", proxy=squid, proxy_credentials=login).status == 200
         assert net.fetch(client, f"{members}/busy", proxy=squid, proxy_credentials=login).status == 503

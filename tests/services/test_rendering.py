@@ -122,7 +122,7 @@ def test_text_and_changes_go_by_the_rendered_words(archived):
     assert [(each["url"], each["change"]) for each in changes] == [(f"{archived.site}/birds/heron", "changed")]
     texts = {each["url"]: each["text"] for each in map(json.loads, archived.crawl.command("text").stdout.splitlines())}
     assert len(texts) == 3
-    assert texts[f"{archived.site}/birds/bittern"] == "\n".join(["The bittern", *BIRDS["bittern"]])
+    assert texts[f"{archived.site}/birds/bittern"] == "\n\n".join(["The bittern", *BIRDS["bittern"]])
     assert "estuary" in texts[f"{archived.site}/birds/heron"]
 
 
@@ -155,13 +155,13 @@ def test_a_stop_ends_the_browser_and_the_next_start_renders_the_page(serve, new_
     assert [record.url for record in crawl.records() if record.type == "conversion"] == [web("/")]
 
 
-def test_a_page_that_a_spent_budget_left_unrendered_stays_due(serve, new_crawl):
+def test_a_page_that_a_spent_budget_left_unrendered_is_rendered_at_the_next_start(serve, new_crawl):
     web = serve({"/": html('<div id="root"></div><script>fetch("/da" + "ta")</script>'), "/data": response("{}")})
     crawl = new_crawl([web("/")], RENDER="auto", ROBOTSTXT_OBEY=False)
     crawl.run(CLOSESPIDER_PAGECOUNT=1)
     assert web.take_paths() == ["/"]
     crawl.run()
-    assert web.take_paths() == ["/", "/data"]
+    assert web.take_paths() == ["/data"]  # the page itself comes from the archive
 
 
 @pytest.mark.parametrize(
