@@ -6,6 +6,7 @@ batch.
 
 import asyncio
 import logging
+import os
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -28,6 +29,7 @@ from crawler.store.db.connect import connect
 from crawler.store.rows import File, LivePart
 from crawler.store.store import Store
 from crawler.text import size
+from crawler.warc.packer import Packer
 
 logger = logging.getLogger(__name__)
 
@@ -60,7 +62,8 @@ class Archive:
         schema.migrate(self.db)
         self._left_behind = recover(config, self.db, others)
         self.store = Store(resources.enter_context(closing(connect(config, False, self._out_of_patience))))
-        self.committer = Committer(self.store, Writer(config, self.db, self._upload), listener, clock)
+        packer = Packer(has_core=len(os.sched_getaffinity(0)) > config.workers)
+        self.committer = Committer(self.store, Writer(config, self.db, packer, self._upload), packer, listener, clock)
         self.originals = Originals(config, self.store, self._storage, self.committer.unwritten, clock)
 
     @classmethod

@@ -5,17 +5,21 @@ import fcntl
 import os
 import tempfile
 import time
-from collections.abc import Iterable
+from bisect import bisect
+from collections.abc import Iterable, Sequence
+from itertools import accumulate, takewhile
 from pathlib import Path
 
 from crawler.errors import CrawlError
 from crawler.fetch.body import write_all
 from crawler.warc.index import index_lines, index_name, line_of_entry, sort_lines
+from crawler.warc.packer import Packer, PackingBatch
 from crawler.warc.reader import BrokenRecord
 from crawler.warc.records import Conversion, Entry, new_id
 from crawler.warc.writer import RecordWriter, Span
 
 _WRITTEN_AT_ONCE = 2**19  # bytes; after each write, this thread has to win the interpreter back
+_JOB_BYTES = 2 * 2**20  # a job is copied several times
 
 
 def open_path(folder: Path, name: str) -> Path:
@@ -37,15 +41,19 @@ class WarcFile:
         self._lines = tempfile.TemporaryFile("w+", buffering=65536, encoding="utf-8", dir=folder)  # noqa: SIM115
         self._unwritten: list[bytes] = []
         self._written = 0
-        self._records = RecordWriter(self._write, self._info)
         sync_folder(folder)
-        self._records.warcinfo(name, info)
+        RecordWriter(self._write, self._info).warcinfo(name, info)
 
-    def add(self, entry: Entry | Conversion) -> Span:
-        """Append an entry's records, and note its line for the index."""
-        span = self._records.write(entry)
-        self._lines.write(line_of_entry(entry, self.name, *span))
-        return span
+    def append(self, entries: Sequence[Entry | Conversion], packer: Packer, max_size: int) -> list[Span]:
+        """Write the first of the entries, and as many more as go with it and fit."""
+        if small := _job_from(entries):
+            packed = packer.pack(PackingBatch(small, self.name, self._info, self.length, max_size))
+            self._write(packed.data)
+            self._lines.write(packed.index_lines)
+            return packed.spans
+        span = RecordWriter(self._write, self._info, self.length).write(entries[0])
+        self._lines.write(line_of_entry(entries[0], self.name, *span))
+        return [span]
 
     def _write(self, data: bytes) -> None:
         self._unwritten.append(data)
@@ -70,6 +78,12 @@ class WarcFile:
         with self._lines:
             self._lines.seek(0)
             _publish(self._folder, self.name, self._lines)
+
+
+def _job_from(entries: Sequence[Entry | Conversion]) -> list[Entry | Conversion]:
+    """The first few whose bodies are in memory."""
+    small = list(takewhile(lambda entry: entry.in_memory, entries))
+    return small[: bisect(list(accumulate(entry.size for entry in small)), _JOB_BYTES) + 1]
 
 
 def repair(folder: Path, name: str, length: int) -> None:

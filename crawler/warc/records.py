@@ -46,6 +46,11 @@ class Entry:
     id: bytes = field(default_factory=new_id)
 
     @property
+    def in_memory(self) -> bool:
+        """Whether no part of it is spooled to a file."""
+        return self.capture.body.in_memory and (self.capture.framed or self.capture.body).in_memory
+
+    @property
     def size(self) -> int:
         """The size of the body, which is what it costs to hold."""
         return (self.capture.framed or self.capture.body).size
@@ -63,6 +68,11 @@ class Conversion:
     run: int
     views: Sequence[tuple[str, str]] = ()  # the URL and the HTML of each view that the browser built
     id: bytes = field(default_factory=new_id)
+
+    @property
+    def in_memory(self) -> bool:
+        """Always true: it is never spooled to a file."""
+        return True
 
     @property
     def size(self) -> int:

@@ -17,7 +17,7 @@ from crawler.warc import files
 
 STEPS = {
     "create": (files.WarcFile, "__init__"),
-    "append": (files.WarcFile, "add"),
+    "append": (files.WarcFile, "append"),
     "sync": (files.WarcFile, "sync"),
     "commit": (Sqlite, "transaction"),
     "rename": (Path, "rename"),

@@ -14,6 +14,7 @@ from crawler.store.db.sqlite import Sqlite
 from crawler.store.rows import File
 from crawler.store.scratch.package_notes import PackageNotes
 from crawler.warc.files import WarcFile
+from crawler.warc.packer import Packer
 from crawler.warc.records import Entry, Original, digest_of
 from support.crawl import config_of
 
@@ -67,8 +68,10 @@ def exchanges(url, requests):
 
 def write_warc(folder, entries, name="test.warc.gz"):
     """Returns the finished file, and the span of each entry."""
-    file = WarcFile(folder, name, [("software", "a test")])
-    spans = [file.add(each) for each in entries]
+    file, spans, packer = WarcFile(folder, name, [("software", "a test")]), [], Packer(has_core=True)
+    while rest := entries[len(spans) :]:
+        spans += file.append(rest, packer, 10**9)
+    packer.close()
     file.finish()
     return folder / name, spans
 

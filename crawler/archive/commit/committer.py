@@ -8,6 +8,7 @@ from crawler.clock import Clock
 from crawler.fetch.capture import Capture
 from crawler.store.rows import LivePart
 from crawler.store.store import Store
+from crawler.warc.packer import Packer
 from crawler.warc.records import Conversion, Entry
 
 _INTERVAL = 0.5
@@ -32,10 +33,11 @@ class Listener(Protocol):
 class Committer:
     """Gathers records and rows into batches, and commits one batch at a time."""
 
-    def __init__(self, store: Store, writer: Writer, listener: Listener, clock: Clock) -> None:
+    def __init__(self, store: Store, writer: Writer, packer: Packer, listener: Listener, clock: Clock) -> None:
         self._part: LivePart | None = None
         self._store = store
         self._writer = writer
+        self._packer = packer
         self._listener = listener
         self._clock = clock
         self._thread = ThreadPoolExecutor(1, "committer")
@@ -76,6 +78,7 @@ class Committer:
 
     def pump(self, now: bool = False) -> None:
         """Start the next commit if it is time. Raises what the last one raised."""
+        self._packer.give_way()
         if self._writing and self._writing.done():
             self._collect(self._writing)
         if not self._writing and (now or self.batches >= 1 or self._clock.monotonic() - self._sealed_at >= _INTERVAL):
@@ -92,8 +95,9 @@ class Committer:
             self._collect(self._writing)
 
     def close(self) -> None:
-        """Ends the thread, without committing what has gathered."""
+        """Ends the thread and the packer, without committing what has gathered."""
         self._thread.shutdown()
+        self._packer.close()
 
     def _submit(self, finish: bool) -> Future[list[Written]]:
         self._store.batch.part = self._part.frozen() if self._part else None

@@ -16,6 +16,7 @@ from crawler.store.database import Database
 from crawler.store.rows import File, Pointer, Rendering
 from crawler.warc.files import WarcFile
 from crawler.warc.info import info_fields
+from crawler.warc.packer import Packer
 from crawler.warc.records import Conversion, Entry
 from crawler.warc.writer import Span
 
@@ -41,9 +42,10 @@ class Written(NamedTuple):
 class Writer:
     """Appends each batch's records to WARC files, and commits its rows."""
 
-    def __init__(self, config: Config, db: Database, on_finished: Callable[[File], None]) -> None:
+    def __init__(self, config: Config, db: Database, packer: Packer, on_finished: Callable[[File], None]) -> None:
         self._config = config
         self._db = db
+        self._packer = packer
         self._on_finished = on_finished
         self._current: WarcFile | None = None
         self._serial = 0
@@ -55,12 +57,14 @@ class Writer:
         """Makes the records and the rows durable together. With `finish`, it finishes the open file too."""
         touched: list[WarcFile] = []
         written: list[Written] = []
-        for entry in entries:
+        while rest := entries[len(written) :]:
             if self._current is None or (touched and self._current.length > self._config.warc_max_size):
-                self._current = self._begin(entry.run)
+                self._current = self._begin(rest[0].run)
             if self._current not in touched[-1:]:
                 touched.append(self._current)
-            written.append(Written(entry, self._rows[self._current.name], self._current.add(entry)))
+            spans = self._current.append(rest, self._packer, self._config.warc_max_size)
+            row = self._rows[self._current.name]
+            written += [Written(entry, row, span) for entry, span in zip(rest, spans, strict=False)]
         for file in touched:
             file.sync()
         places = [each.place for each in written]

@@ -1,0 +1,133 @@
+"""Making the records of small captures, in a second process if a core would be idle.
+
+A thread that hashes and compresses small records beside a busy event loop spends more on passing the interpreter back
+and forth than it saves. So either a process does the work, or the loop waits for it. The process holds no file, lock or
+state, so it can die at any time; its work is then done here.
+"""
+
+import logging
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import threading
+from typing import NamedTuple
+
+from crawler.warc.index import line_of_entry
+from crawler.warc.records import Conversion, Entry
+from crawler.warc.writer import RecordWriter, Span
+
+logger = logging.getLogger(__name__)
+
+_WORTH_A_PROCESS = 24  # captures in one job
+_BOOT = "import sys; sys.path[:] = sys.argv[1:]; from crawler.warc.packer import serve; serve()"
+
+
+class PackingBatch(NamedTuple):
+    """Entries whose bodies are in memory, for a file that is `offset` bytes long so far."""
+
+    entries: list[Entry | Conversion]
+    name: str
+    info: bytes  # the ID of its warcinfo
+    offset: int
+    max_size: int
+
+
+class Packed(NamedTuple):
+    """The entries up to the one that fills the file."""
+
+    data: bytes
+    spans: list[Span]
+    index_lines: str
+
+
+def pack(job: PackingBatch) -> Packed:
+    """Makes the entries' records and their lines for the index."""
+    parts: list[bytes] = []
+    writer, spans, lines = RecordWriter(parts.append, job.info, job.offset), [], []
+    for entry in job.entries:
+        spans.append(writer.write(entry))
+        lines.append(line_of_entry(entry, job.name, *spans[-1]))
+        if writer.offset > job.max_size:
+            break
+    return Packed(b"".join(parts), spans, "".join(lines))
+
+
+class Packer:
+    """Packs the committer's batches, here or in its process."""
+
+    def __init__(self, has_core: bool) -> None:
+        """With no core to spare, a process would only add the cost of sending it the captures."""
+        self._process: subprocess.Popen[bytes] | None = None
+        self._channel: socket.socket | None = None
+        self._is_wanted = has_core
+        self._packing_here = threading.Lock()
+
+    def give_way(self) -> None:
+        """Waits while another thread packs a job, which takes some milliseconds and needs no disk."""
+        with self._packing_here:
+            pass
+
+    def pack(self, job: PackingBatch) -> Packed:
+        """Returns the job's records. The process starts with the first job that is worth it."""
+        if self._is_wanted and (self._channel or len(job.entries) >= _WORTH_A_PROCESS):
+            try:
+                channel = self._channel or self._start()
+                _send(channel, job)
+                if isinstance(packed := _receive(channel), Packed):
+                    return packed
+            except (OSError, EOFError) as error:
+                logger.warning("the process that packs records has failed (%s): going on without it", error)
+            self._is_wanted = False
+            self.close()
+        with self._packing_here:
+            return pack(job)
+
+    def _start(self) -> socket.socket:
+        self._channel, theirs = socket.socketpair()
+        with theirs:
+            self._process = subprocess.Popen(
+                [sys.executable, "-c", _BOOT, *sys.path],
+                stdin=theirs.fileno(),
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                process_group=0,  # Ctrl-C is for the crawl, which still has records to write
+            )
+        return self._channel
+
+    def close(self) -> None:
+        """Ends the process."""
+        if self._channel:
+            self._channel.close()
+        if self._process:
+            self._process.kill()
+            self._process.wait()
+        self._channel = self._process = None
+
+
+def serve() -> None:
+    """Packs each job that comes, until the crawl's end of the channel closes."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    with socket.socket(fileno=0) as channel:
+        while isinstance(job := _receive(channel), PackingBatch):
+            _send(channel, pack(job))
+
+
+def _send(channel: socket.socket, value: PackingBatch | Packed) -> None:
+    data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    channel.sendall(len(data).to_bytes(8))
+    channel.sendall(data)
+
+
+def _receive(channel: socket.socket) -> object:
+    return pickle.loads(_exactly(channel, int.from_bytes(_exactly(channel, 8))))
+
+
+def _exactly(channel: socket.socket, count: int) -> bytes:
+    data = b""
+    while len(data) < count:
+        if not (piece := channel.recv(count - len(data), socket.MSG_WAITALL)):
+            raise EOFError("it has ended")
+        data += piece
+    return data

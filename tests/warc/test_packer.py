@@ -1,0 +1,31 @@
+import gzip
+import os
+import re
+import signal
+
+import pytest
+from support.processes import children
+from support.warcs import entry
+
+from crawler.warc.packer import Packer, PackingBatch, pack
+from crawler.warc.records import new_id
+
+JOB = PackingBatch(
+    [entry(f"http://example.test/{n}", b"page %d" % n) for n in range(30)], "test.warc.gz", new_id(), 0, 10**9
+)
+
+
+def without_ids(packed):
+    return re.sub(rb"<urn:uuid:.*>", b"", gzip.decompress(packed.data))
+
+
+@pytest.mark.parametrize("has_core", [True, False])
+def test_a_process_needs_a_core_and_the_records_are_the_same_with_it_and_after_its_death(has_core):
+    before, packer = set(children(os.getpid())), Packer(has_core)
+    first = packer.pack(JOB)
+    started = set(children(os.getpid())) - before
+    assert len(started) == has_core
+    for pid in started:
+        os.kill(pid, signal.SIGKILL)
+    assert without_ids(first) == without_ids(packer.pack(JOB)) == without_ids(pack(JOB))
+    assert set(children(os.getpid())) <= before
