@@ -65,7 +65,8 @@ def main() -> None:
         for _ in range(options.rounds):
             with tempfile.TemporaryDirectory(dir=scratch) as theirs, tempfile.TemporaryDirectory(dir=scratch) as ours:
                 settings = {"CRAWL_DEPTH": DEPTH, "PAGE_REQUISITES": True, "DOWNLOAD_DELAY": 0, "WORKERS": CORES}
-                crawl = harness.crawl(scratch / "seeds.txt", Path(ours), **settings)
+                # With machinery, since both must store the same URLs.
+                crawl = harness.crawl(scratch / "seeds.txt", Path(ours), SKIP_MACHINERY=False, **settings)
                 with serving(scratch, scratch / "night1"):
                     costs["wgets"].append(harness.measure(wgets(seeds, Path(theirs), Path(memory))))
                     costs["first night"].append(harness.measure(crawl))

@@ -12,7 +12,8 @@ import socket
 import subprocess
 import sys
 import threading
-from typing import NamedTuple
+from contextlib import suppress
+from typing import NamedTuple, cast
 
 from crawler.warc.index import line_of_entry
 from crawler.warc.records import Conversion, Entry
@@ -62,6 +63,7 @@ class Packer:
         self._process: subprocess.Popen[bytes] | None = None
         self._channel: socket.socket | None = None
         self._is_wanted = has_core
+        self._has_answered = False
         self._packing_here = threading.Lock()
 
     def give_way(self) -> None:
@@ -73,16 +75,23 @@ class Packer:
         """Returns the job's records. The process starts with the first job that is worth it."""
         if self._is_wanted and (self._channel or len(job.entries) >= _WORTH_A_PROCESS):
             try:
-                channel = self._channel or self._start()
-                _send(channel, job)
-                if isinstance(packed := _receive(channel), Packed):
-                    return packed
+                if self._is_ready(channel := self._channel or self._start()):
+                    _send(channel, job)
+                    return cast("Packed", _receive(channel))
             except (OSError, EOFError) as error:
                 logger.warning("the process that packs records has failed (%s): going on without it", error)
-            self._is_wanted = False
-            self.close()
+                self._is_wanted = False
+                self.close()
         with self._packing_here:
             return pack(job)
+
+    def _is_ready(self, channel: socket.socket) -> bool:
+        """The process sends one byte when its imports are done. The crawl need not wait for that."""
+        with suppress(BlockingIOError):
+            if not (self._has_answered or channel.recv(1, socket.MSG_DONTWAIT)):
+                raise EOFError("it has ended")
+            self._has_answered = True
+        return self._has_answered
 
     def _start(self) -> socket.socket:
         self._channel, theirs = socket.socketpair()
@@ -110,6 +119,7 @@ def serve() -> None:
     """Packs each job that comes, until the crawl's end of the channel closes."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     with socket.socket(fileno=0) as channel:
+        channel.sendall(b"!")
         while isinstance(job := _receive(channel), PackingBatch):
             _send(channel, pack(job))
 

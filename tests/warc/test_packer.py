@@ -4,6 +4,7 @@ import re
 import signal
 
 import pytest
+from support.crawl import wait_for
 from support.processes import children
 from support.warcs import entry
 
@@ -20,9 +21,17 @@ def without_ids(packed):
 
 
 @pytest.mark.parametrize("has_core", [True, False])
-def test_a_process_needs_a_core_and_the_records_are_the_same_with_it_and_after_its_death(has_core):
+def test_a_process_needs_a_core_and_the_records_are_the_same_with_it_and_after_its_death(has_core, monkeypatch):
+    packed_here = []
+    monkeypatch.setattr("crawler.warc.packer.pack", lambda job: packed_here.append(job) or pack(job))
     before, packer = set(children(os.getpid())), Packer(has_core)
-    first = packer.pack(JOB)
+
+    def packed_where_it_should_be():
+        packed_here.clear()
+        packed = packer.pack(JOB)
+        return bool(packed_here) != has_core and packed
+
+    first = wait_for(packed_where_it_should_be)
     started = set(children(os.getpid())) - before
     assert len(started) == has_core
     for pid in started:

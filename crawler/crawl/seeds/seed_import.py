@@ -11,13 +11,14 @@ import tempfile
 from array import array
 from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from hashlib import blake2b
-from itertools import chain, groupby, islice
+from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
+from typing import Generic, TypeVar
 
 from crawler.config import Config
 from crawler.crawl.seeds.seed_file import read_seeds
@@ -34,6 +35,7 @@ from crawler.store.crawling.reach import SeedRow
 from crawler.store.database import Database
 
 logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
 _SEEDS_PER_COMMIT = 20_000
 _REMARKS_KEPT = 20
@@ -130,25 +132,22 @@ def additions(db: Database, seeds: SeedList, path: Path) -> list[Seed] | None:
 
 def insert(config: Config, db: Database, seeds: Iterable[Seed], epoch: int, places: Places, whole: bool) -> None:
     """`whole` says that these are all the seeds, and not just new ones."""
-    hashes = [array("Q") for _ in range(_BUCKETS)]
-
-    def rows() -> Iterator[SeedRow]:
+    with closing(_Buckets[SeedRow](config.crawl_dir)) as rows, closing(_Buckets[int](config.crawl_dir)) as hashes:
         for seed in seeds:
-            number = _hash_of(seed)
-            hashes[number % _BUCKETS].append(number)
-            yield _row(config.at(seed.url), seed, epoch, places.next())
+            row, number = _row(config.at(seed.url), seed, epoch, places.next()), _hash_of(seed)
+            rows.add(row[0][0], row)  # In any other order than its keys', each commit would rewrite the whole table.
+            hashes.add(number % _BUCKETS, number)
+        ordered = chain.from_iterable(map(rows.read, track(range(_BUCKETS), _BUCKETS, "step", "importing the seeds")))
+        while page := sorted(islice(ordered, _SEEDS_PER_COMMIT), key=itemgetter(0)):
+            stored.add_seeds(db, page)
+        db.transaction(partial(_save_hashes, db, hashes, whole))
 
-    ordered = _in_key_order(rows(), config.crawl_dir)
-    while page := sorted(islice(ordered, _SEEDS_PER_COMMIT), key=itemgetter(0)):
-        stored.add_seeds(db, page)
 
-    def save_hashes() -> None:
-        for bucket, new in track(enumerate(hashes), _BUCKETS, "step", "saving the hashes of the seeds"):
-            if whole or new:
-                old = array("Q", b"" if whole else stored.seed_hashes(db, bucket))
-                stored.save_seed_hashes(db, bucket, array("Q", sorted({*old, *new})).tobytes())
-
-    db.transaction(save_hashes)
+def _save_hashes(db: Database, hashes: "_Buckets[int]", whole: bool) -> None:
+    for bucket in track(range(_BUCKETS), _BUCKETS, "step", "saving the hashes of the seeds"):
+        if (new := set(hashes.read(bucket))) or whole:
+            old = array("Q", b"" if whole else stored.seed_hashes(db, bucket))
+            stored.save_seed_hashes(db, bucket, array("Q", sorted(new.union(old))).tobytes())
 
 
 def depth_of(config: Config, seed: Seed) -> int:
@@ -164,14 +163,30 @@ def _row(config: Config, seed: Seed, epoch: int, place: int) -> SeedRow:
     return *identity, epoch, Kind.SEED.value, depth, within, seed.interval, int(seed.bare), place
 
 
-def _in_key_order(rows: Iterator[SeedRow], scratch: Path) -> Iterator[SeedRow]:
-    """By the key's first byte, through a temporary file. In any other order each commit rewrites the whole table."""
-    pieces: list[list[int]] = [[] for _ in range(256)]
-    with tempfile.TemporaryFile(dir=scratch) as file:
-        while page := sorted(islice(rows, _SEEDS_PER_COMMIT), key=itemgetter(0)):
-            for first, group in groupby(page, lambda row: row[0][0]):
-                pieces[first].append(file.tell())
-                pickle.dump(list(group), file)
-        for offset in track(chain.from_iterable(pieces), sum(map(len, pieces)), "step", "importing the seeds"):
-            file.seek(offset)
-            yield from pickle.load(file)
+class _Buckets(Generic[T]):
+    """Sorts any number of items into buckets, through a temporary file."""
+
+    def __init__(self, scratch: Path) -> None:
+        self._file = tempfile.TemporaryFile(dir=scratch)  # noqa: SIM115
+        self._offsets = [array("Q") for _ in range(_BUCKETS)]
+        self._latest: list[list[T]] = [[] for _ in range(_BUCKETS)]
+
+    def add(self, bucket: int, item: T) -> None:
+        """Puts an item in a bucket. None may be added once reading has begun."""
+        latest = self._latest[bucket]
+        latest.append(item)
+        if len(latest) >= _SEEDS_PER_COMMIT // _BUCKETS:
+            self._offsets[bucket].append(self._file.tell())
+            pickle.dump(latest, self._file)
+            latest.clear()
+
+    def read(self, bucket: int) -> Iterator[T]:
+        """Yields a bucket's items in the order in which they came."""
+        for offset in self._offsets[bucket]:
+            self._file.seek(offset)
+            yield from pickle.load(self._file)
+        yield from self._latest[bucket]
+
+    def close(self) -> None:
+        """Removes the file."""
+        self._file.close()

@@ -109,21 +109,24 @@ def _inflate(source: Iterator[bytes], step: int) -> Iterator[bytes]:
         _refuse_text(first, ZlibError)
     inflater = zlib_ng.decompressobj(bits)
     for data in chain([first], source):
+        before = None  # the state in which this data was first given to the inflater
         while True:
             if inflater.eof:
                 if not data:
                     break
                 if not (gzip and GZIP_MAGIC.startswith(data[:2])):
                     return
-                inflater = zlib_ng.decompressobj(bits)
-            before = copy(inflater)
+                inflater, before = zlib_ng.decompressobj(bits), None
+            if before is None:
+                before, given, taken = copy(inflater), data, 0
             try:
                 part = inflater.decompress(data, step)
             except ZlibError:
                 if bits > 0:
-                    yield from _salvage(before, data, step)
+                    yield from _without_start(_salvage(before, given, step), taken)
                 raise
             yield part
+            taken += len(part)
             data = inflater.unused_data if inflater.eof else inflater.unconsumed_tail
             if not data and not part:
                 break
@@ -136,6 +139,12 @@ def _salvage(inflater: "zlib_ng._Decompress", data: bytes, step: int) -> Iterato
         while part := inflater.decompress(rest, step):
             yield part
             rest = inflater.unconsumed_tail
+
+
+def _without_start(parts: Iterator[bytes], count: int) -> Iterator[bytes]:
+    for part in parts:
+        yield part[count:]
+        count = max(count - len(part), 0)
 
 
 def _refuse_text(start: bytes, error: type[Exception]) -> None:
