@@ -25,7 +25,7 @@ from crawler.parse.content.fingerprint import Fingerprint, Verdict, judge
 from crawler.parse.content.rendered_text import Shown, differs_from
 from crawler.parse.content.rules import Rules
 from crawler.parse.content.stand_ins import StandIn
-from crawler.parse.content.tokens import differ_only_in_tokens
+from crawler.parse.content.tokens import Likeness, likeness
 from crawler.parse.html.page import Document
 from crawler.parse.http.charset import HTML_TYPES
 from crawler.parse.link import Hint
@@ -48,6 +48,7 @@ class Compared(NamedTuple):
     fingerprint: Fingerprint | None = None
     verdict: Verdict | None = None  # None if there was nothing to compare it with
     unmatched: bool = False  # CONTENT_SELECTOR found nothing
+    same_links: bool = False  # it is sure to refer to all that the earlier capture did, and to nothing else
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,8 +70,8 @@ class Comparison:
         """Compare the document with the earlier capture."""
         before = self.before
         if self.earlier and (earlier := self.earlier()):
-            if self.may_skip and differ_only_in_tokens(earlier, document):
-                return Compared(before, Verdict())
+            if self.may_skip and (alike := likeness(earlier, document)):
+                return Compared(before, Verdict(), same_links=alike == Likeness.REFERENCES)
             if before is None and (old := self._read(earlier)):
                 before = Fingerprint.of(old, self.rules)
                 del old

@@ -49,6 +49,7 @@ class Reading:
     cut: str | None = None
     shell: bool | None = None
     compared: Compared | None = None
+    is_as_before: bool = False  # only tokens differ, so what was read of the earlier capture stands
 
 
 class _Wanted(NamedTuple):
@@ -58,6 +59,7 @@ class _Wanted(NamedTuple):
     traits: bool
     stored_links: bytes | None
     comparison: Comparison | None
+    was_read: bool  # the stored links are all that the earlier capture has
 
 
 class Reader:
@@ -120,7 +122,8 @@ class Reader:
         limit = sitemaps.MAX_BYTES if as_list and media_type not in HTML_TYPES else config.parse_max_size
         stored = self._store.packed_links(row.key) if links and row.last.fetched_at else None
         in_walk = row.reach.depth > 0 or row.reach.kind == Kind.LINK  # a crawl that follows no links has no families
-        return _Wanted(limit, links, as_list, is_page and in_walk, stored, comparison)
+        was_read = page.parsed == 1 and not (page.cut or row.last.truncated or row.reach.sitemap)
+        return _Wanted(limit, links, as_list, is_page and in_walk, stored, comparison, was_read)
 
 
 def _if_small(capture: Capture, wanted: _Wanted) -> Document | None:
@@ -132,12 +135,15 @@ def _read(capture: Capture, wanted: _Wanted, document: Document | None) -> Readi
     reading = Reading(capture.started_at, packed=b"" if wanted.links else None)
     with confined_to(capture.url):
         document = document or capture.document(wanted.limit)
+        with confined_to(capture.url):
+            reading.compared = wanted.comparison.run(document) if wanted.comparison else None
         reading.shell = is_shell(document)
-        if wanted.links:
+        if wanted.links and wanted.was_read and reading.compared and reading.compared.same_links:
+            reading.is_as_before, reading.packed = True, None
+        elif wanted.links:
             links = _read_links(reading, document, wanted.as_list, wanted.stored_links, capture.whole)
             if wanted.traits and reading.is_html and not (reading.cut or reading.shell):
                 reading.traits = traits_of(document.url, document.content, links)
-        reading.compared = wanted.comparison.run(document) if wanted.comparison else None
     return reading
 
 

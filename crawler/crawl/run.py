@@ -341,7 +341,10 @@ class Run:
             count_saving(self.counters, "redirects", best.body.size)
         if reading and reading.packed is not None and reading.is_html:
             self._machinery.learn(row, reading.noindex)
-        self._repeats.learn(row, reading.traits if reading else None, recorded.page_before)
+        if reading and reading.is_as_before:
+            row.page.keep_reading_of(recorded.page_before)
+        else:
+            self._repeats.learn(row, reading.traits if reading else None, recorded.page_before)
         was_duplicate = row.status == Status.DUPLICATE
         changed = self._outcomes.recorded(recorded, reading, task.note)
         self.frontier.drop(task)

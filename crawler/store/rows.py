@@ -124,6 +124,10 @@ class Page:
     default_order: int = 0  # if it is a list, it is as the site first shows it: neither sorted nor filtered
     owed_since: float | None = None  # a run is to render it from the archive, with what was fetched since then
 
+    def keep_reading_of(self, earlier: "Page") -> None:
+        """Takes over what reading an earlier payload has shown, since this one differs only in tokens."""
+        self.parsed, self.repeats, self.default_order = earlier.parsed, earlier.repeats, earlier.default_order
+
 
 @dataclass(slots=True)
 class Claim:

@@ -13,9 +13,10 @@ from crawler.parse.content.fingerprint import Fingerprint, Verdict, judge
 from crawler.parse.content.rendered_text import differs_from, shown_content, text_of
 from crawler.parse.content.rules import DEFAULT, Rules, checked_selector
 from crawler.parse.content.stand_ins import StandIn
-from crawler.parse.content.tokens import differ_only_in_tokens
+from crawler.parse.content.tokens import Likeness, likeness
 from crawler.parse.html.page import Document
 from crawler.parse.http.head import parse_head
+from crawler.parse.links.references import references
 
 STORY = "<p>The library opens its new reading room in spring, with desks for forty people and a view of the river.</p>"
 PAGE = f"<title>Library</title><nav><a href=/>Home</a></nav><main><h1>Reading room</h1>{STORY}</main>"
@@ -155,6 +156,7 @@ def test_tokens_alone_are_seen_without_parsing_and_nothing_else_is_taken_for_one
     ]
     tokens += ['<meta name="csrf" content="{}">', '<input type="hidden" name="_token" value="{}">']
     tokens += ['<script>a = {{"csrfToken": "{}"}}</script>']
+    tokens += ['<img nonce="{}" src="/a.png">']
     others = [
         "<p>{}</p>",
         '<a href="/{}">a</a>',
@@ -169,7 +171,11 @@ def test_tokens_alone_are_seen_without_parsing_and_nothing_else_is_taken_for_one
         rng.shuffle(parts)
         body = rng.choice(["", PAGE])
         old, new = (body + "".join(part.format(value) for part in parts) for value in ("9f86d081884c", "60303ae22b99"))
-        assert differ_only_in_tokens(document(old), document(new)) == (len(parts) == 3)
+        alike = likeness(document(old), document(new))
+        assert bool(alike) == (len(parts) == 3)
+        if alike:
+            same_links = references(document(old), False) == references(document(new), False)
+            assert (alike == Likeness.REFERENCES) == same_links
         assert len(parts) > 3 or verdict(old, new) == Verdict()
 
 

@@ -7,6 +7,9 @@ import pytest
 from support.pdfs import pdf
 from support.web import html, moved, response
 
+from crawler.crawl import reading
+from crawler.parse.links.references import references
+
 STORY = "<p>The library opens its new reading room in spring, with desks for forty people and a view of the river.</p>"
 FORM = html("<h1>Sign in</h1><form><input name=user><input type=password></form>")
 ATOM = "{http://www.w3.org/2005/Atom}"
@@ -154,3 +157,21 @@ def test_the_report_names_the_part_that_always_changes_and_the_feed_keeps_its_id
     crawl.command("report", "-o", path := crawl.dir / "report.html")
     restless = path.read_text().partition('id="restless-list"')[2].partition("</table>")[0]
     assert "/restless" in restless and "div.tip" in restless and "4 of 4" in restless and "/calm" not in restless
+
+
+def test_a_page_with_new_tokens_keeps_its_links_unread_unless_they_may_differ(sim, monkeypatch):
+    def edition(token, script):
+        return html(f'<meta name=csrf content="{token}"><script src="{script}"></script><a href="/b">B</a>')
+
+    site = sim.serve({"/": edition(1, "/one.js")}, default=response("", media="text/javascript"))
+    crawl = sim.crawl([site("/")], RECRAWL_INTERVAL=0, CRAWL_DEPTH=1, PAGE_REQUISITES=True)
+    crawl.run()
+    site.take_paths()
+    read = []
+    monkeypatch.setattr(reading, "references", lambda doc, as_list: read.append(doc.url) or references(doc, as_list))
+    for token in range(2, 7):  # for longer than a URL lasts that nothing links to
+        assert night(site, crawl, {"/": edition(token, "/one.js")}) == {}
+        assert set(site.take_paths()) - {"/robots.txt"} == {"/", "/b", "/one.js"}
+    assert site("/") not in read
+    assert night(site, crawl, {"/": edition(7, "/two.js")}) == {}
+    assert site.count("/two.js") == 1

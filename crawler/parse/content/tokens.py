@@ -1,17 +1,20 @@
 """Seeing from their bytes that two captures of a page differ only in tokens, which spares parsing both.
 
 Most pages that differ from one night to the next do so in a comment, a nonce or a script's address. The answer here
-is "yes" or "not sure", and parsing settles the second.
+may be "not sure", and parsing settles that.
 """
 
 import re
+from enum import IntEnum
+from itertools import compress
+from operator import ne
 
 from crawler.parse.content import noise
 from crawler.parse.html.page import Document
 from crawler.parse.http.charset import HTML_TYPES
 
 # Old pages wrap their scripts in what looks like a comment.
-_COMMENT = re.compile(rb"<!--[^<;{]{0,1000}?(?<!//)-->")
+_COMMENT = re.compile(rb"<!--[^<;{@]{0,1000}?(?<!//)-->")
 _TAG = re.compile(r"""([a-zA-Z][\w-]*+)((?:[^>"']++|"[^"]*+"|'[^']*+')*+)>(.*)""", re.DOTALL)
 _INERT_ATTRIBUTE = re.compile(r"""\s(?:nonce|data-cfemail)=(?:"[^"]*"|'[^']*')|(?<=/email-protection)#\w+""")
 _SHOWING_META = re.compile(r"description|http-equiv|charset", re.IGNORECASE)
@@ -21,23 +24,41 @@ _TOKEN_FIELD = re.compile(
 )
 _HIDDEN_FIELD = re.compile(r"""type=["']?hidden""", re.IGNORECASE)
 _BETWEEN_VALUES = re.compile(r"[,;\n]")
+_NONCE = re.compile(r"""(?<=\snonce=)(?:"[\w+/=-]*"|'[\w+/=-]*')""")
+_MAY_LEAD_ON = re.compile(r"import|robots|src|href|style|background|data-", re.IGNORECASE)
+_FIELDS_THAT_LEAD_ON = (b"refresh", b"x-robots-tag")
 _MOST_DIFFERENCES = 200
 
 
-def differ_only_in_tokens(one: Document, other: Document) -> bool:
-    """True only of two HTML pages in which a visitor meets the same words, pictures and links."""
-    if not (one.complete and other.complete and one.head.content_type == other.head.content_type):
-        return False
-    if one.head.media_type not in HTML_TYPES:
-        return False
+class Likeness(IntEnum):
+    """What two captures are sure to have in common. Each value includes the one before."""
+
+    NOT_SURE = 0
+    CONTENT = 1  # a visitor meets the same words, pictures and links
+    REFERENCES = 2  # they also need the same scripts and styles, and say the same to crawlers
+
+
+def likeness(one: Document, other: Document) -> Likeness:
+    """Tells how alike two HTML pages are, if they differ only in tokens."""
+    is_comparable = one.complete and other.complete and one.head.content_type == other.head.content_type
+    if not is_comparable or one.head.media_type not in HTML_TYPES:
+        return Likeness.NOT_SURE
     old, new = _COMMENT.sub(b"", one.content), _COMMENT.sub(b"", other.content)
-    if old == new:
-        return True
-    ours, theirs = old.split(b"<"), new.split(b"<")
+    ours, theirs = (old.split(b"<"), new.split(b"<")) if old != new else ([b""], [b""])
     if len(ours) != len(theirs) or ours[0] != theirs[0]:
-        return False
-    differing = [pair for pair in zip(ours, theirs, strict=True) if pair[0] != pair[1]]
-    return len(differing) <= _MOST_DIFFERENCES and all(_is_inert(*pair, one.url) for pair in differing)
+        return Likeness.NOT_SURE
+    differing = list(compress(zip(ours, theirs, strict=True), map(ne, ours, theirs)))
+    if len(differing) > _MOST_DIFFERENCES or not all(_is_inert(*pair, one.url) for pair in differing):
+        return Likeness.NOT_SURE
+    same_fields = all(one.head.fields.get(name) == other.head.fields.get(name) for name in _FIELDS_THAT_LEAD_ON)
+    same_tags = all(_has_same_references(*pair) for pair in differing)
+    return Likeness.REFERENCES if same_fields and same_tags else Likeness.CONTENT
+
+
+def _has_same_references(before: bytes, after: bytes) -> bool:
+    """Of two pieces that differ in a token. One that may hold an address must differ in nothing but a nonce."""
+    old, new = (_NONCE.sub("", piece.decode("latin-1")) for piece in (before, after))
+    return old == new or not _MAY_LEAD_ON.search(old + new)
 
 
 def _is_inert(before: bytes, after: bytes, url: str) -> bool:

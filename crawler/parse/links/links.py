@@ -33,7 +33,7 @@ _SOURCES = {
     "object": {"data": Hint.OTHER},
 }
 # These may refer to a URL with no attribute, or with one that a selector cannot name.
-_ALWAYS_READ = "[href], style, script, template"
+_ALWAYS_READ = '[href]:not([href^="#"]), style, script, template'
 _WITH_NAMESPACE = "a, use, image, feImage"
 _URL_ATTRIBUTES = {"src", "data", "poster", "srcdoc", "srcset", "imagesrcset", "background", "style"}
 _URL_ATTRIBUTES |= {"data-style", "data-href"}
@@ -64,7 +64,7 @@ _REFRESH = re.compile(
     r"""\s*+(?=[\d.])(\d*+)[\d.]*+(?:\Z|(?=[;,\s])\s*+[;,]?\s*+(?:url\s*=\s*)?(?:"([^"]*)|'([^']*)|(.*)))""",
     re.IGNORECASE | re.DOTALL | re.ASCII,
 )
-_FEED = 'link[rel~="alternate" i]:is([type*="rss+xml" i], [type*="atom+xml" i])'
+_FEED_TYPE = re.compile(r"(?:rss|atom)\+xml", re.IGNORECASE)
 _MAX_REFRESHES = 20
 _MAX_REFERENCE = 32768
 # Of the documents inside a page, in `srcdoc` and <template>. Each costs a parse of its own.
@@ -105,10 +105,10 @@ class PageLinks:
         for part in page.parts():
             for node in _referring_nodes(part):
                 tag, attributes = node.tag or "", node.attributes
-                if tag == "a" and "#" in (href := attributes.get("href") or "") and _BARE.issuperset(attributes):
-                    if (document := href.partition("#")[0]) in places:
-                        continue
-                    places.add(document)
+                if tag == "a" and _BARE.issuperset(attributes):
+                    if link := _bare_link(page, node, attributes, places):
+                        yield link
+                    continue
                 yield from _links_of(page, node, tag, attributes)
                 if tag == "template" or (tag == "iframe" and "srcdoc" in attributes):
                     yield from self._inner(page, node, nesting)
@@ -149,6 +149,18 @@ def merged(links: Iterable[Link]) -> list[Link]:
         if known is not link and _RANKS.get(link.hint, 2) > _RANKS.get(known.hint, 2):
             by_target[link[:2]] = link
     return list(by_target.values())
+
+
+def _bare_link(page: Page, node: LexborNode, attributes: dict[str, str | None], places: set[str]) -> Link | None:
+    """Reads the commonest element, an anchor that needs nothing. A second place in one document is passed over."""
+    document, has_place, _ = (href := attributes.get("href") or "").partition("#")
+    if has_place:
+        if document in places:
+            return None
+        places.add(document)
+    if not is_followable(href) or _is_visit_trace(node, attributes) or not (url := page.resolve(href)):
+        return None
+    return Link(Kind.LINK, url, None, Hint.LOGOUT if logs_out(url) else _anchor_hint(node, attributes))
 
 
 def _links_of(page: Page, node: LexborNode, tag: str, attributes: dict[str, str | None]) -> Iterator[Link]:
@@ -246,8 +258,8 @@ def refresh_of(value: str) -> tuple[Kind, str] | None:
 
 def _meta_refresh(page: Page) -> Iterator[Link]:
     """As in a browser, only the first counts."""
-    for node in page.tree.css('meta[http-equiv="refresh" i]')[:_MAX_REFRESHES]:
-        refresh = refresh_of(node.attributes.get("content") or "")
+    for _, attributes, node in islice(page.declared("meta", "http-equiv", "refresh"), _MAX_REFRESHES):
+        refresh = refresh_of(attributes.get("content") or "")
         if refresh and not _inside(node, "noscript"):
             if refresh[1] and (url := page.resolve(refresh[1])):
                 yield Link(refresh[0], url, None, Hint.LOGOUT if logs_out(url) else Hint.NONE)
@@ -256,8 +268,9 @@ def _meta_refresh(page: Page) -> Iterator[Link]:
 
 def _feed(page: Page) -> Iterator[Link]:
     """Yield the first feed that the page names. Later ones are mostly of its comments, or the same in another form."""
-    node = page.tree.css_first(_FEED)
-    if node and is_followable(reference := node.attributes.get("href") or "") and (url := page.resolve(reference)):
+    alternates = (each.attributes for each in page.declared("link", "rel", "alternate"))
+    reference = next((each.get("href") for each in alternates if _FEED_TYPE.search(each.get("type") or "")), None)
+    if reference and is_followable(reference) and (url := page.resolve(reference)):
         yield Link(Kind.FEED, url)
 
 

@@ -110,7 +110,7 @@ def _refresh_field(doc: Document) -> Link | None:
 def _says_noindex(doc: Document, page: Page | None) -> bool:
     """Only what is said to all crawlers counts. In the field, a crawler's name starts what is said to that one."""
     values = [value.decode("latin-1") for value in doc.head.fields.get(b"x-robots-tag", ())]
-    values += [node.attributes.get("content") or "" for node in page.tree.css('meta[name="robots" i]')] if page else []
+    values += [each.attributes.get("content") or "" for each in page.declared("meta", "name", "robots")] if page else []
     for value in values:
         for directive in value.lower().split(","):
             if _AGENT_PREFIX.match(directive):
