@@ -4,7 +4,6 @@ There is one object per row, for as long as anything holds it. Change it, then `
 """
 
 import json
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, fields
@@ -13,6 +12,8 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
+
+from zlib_ng import zlib_ng
 
 from crawler.config import Shard
 from crawler.parse import urls
@@ -297,21 +298,22 @@ def pack_links(links: Iterable[Link]) -> bytes:
         f"{kind:d},{hint:d},{lastmod} {url}" if lastmod else f"{kind:d},{hint:d} {url}" if hint else f"{kind:d} {url}"
         for kind, url, lastmod, hint in links
     )
-    return zlib.compress("\n".join(lines).encode(), 3)
+    return zlib_ng.compress("\n".join(lines).encode(), 3)
 
 
 def each_link(packed: bytes | None) -> Iterator[Link]:
     return map(link_of, link_lines(packed))
 
 
-def link_lines(packed: bytes | None) -> list[str]:
-    """The links as text, which is far cheaper to compare than to read."""
-    return zlib.decompress(packed).decode().splitlines() if packed else []
+def link_lines(packed: bytes | None) -> list[bytes]:
+    """The links as they are stored, which is far cheaper to compare than to read."""
+    lines = zlib_ng.decompress(packed) if packed else b""
+    return lines.split(b"\n") if lines else []
 
 
-def link_of(line: str) -> Link:
+def link_of(line: bytes) -> Link:
     """Read one of `link_lines`."""
-    facts, _, url = line.partition(" ")
+    facts, _, url = line.decode().partition(" ")
     kind, hint, lastmod = _link_facts(facts)
     return Link(kind, url, lastmod, hint)
 
@@ -327,7 +329,7 @@ def unpack_links(packed: bytes | None) -> list[Link]:
 
 
 def linked_urls(packed: bytes | None) -> set[str]:
-    return set(zlib.decompress(packed).decode().split()[1::2]) if packed else set()
+    return set(zlib_ng.decompress(packed).decode().split()[1::2]) if packed else set()
 
 
 def place_of(row: Row) -> Place:

@@ -6,7 +6,7 @@ stored links are searched when somebody asks.
 
 from collections.abc import Generator, Iterable, Iterator
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, filterfalse, islice
 from typing import TypeVar
 
 from crawler.config import Config
@@ -75,17 +75,17 @@ class Finder:
         last_depth_only = wants_requisites and not stored.has_unfollowed_links(db)
         if self._limit is not None and stored.has_more_sources_than(db, last_depth_only, self._limit):
             self.complete = False
-        seen: set[str] = set()
+        seen: set[bytes] = set()
         for source in stored.sources(db, last_depth_only, self._limit):
             if len(seen) > _LINKS_REMEMBERED:
                 seen.clear()
             if config.withholds(source.url):
                 continue
-            new = set(link_lines(source.packed)) - seen
-            seen |= new
+            new = list(filterfalse(seen.__contains__, link_lines(source.packed)))
+            seen.update(new)
             yield from self._gaps_if_unknown(source, new)
 
-    def _gaps_if_unknown(self, source: Source, lines: Iterable[str]) -> Iterator[Gap]:
+    def _gaps_if_unknown(self, source: Source, lines: Iterable[bytes]) -> Iterator[Gap]:
         config = self._config.at(source.url)
         beyond = "next_page" if source.is_later_page and not config.follow_pagination else "depth"
         for kind, url, _, hint in map(link_of, lines):

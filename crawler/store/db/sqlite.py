@@ -193,8 +193,8 @@ def _open(path: Path, writing: bool) -> sqlite3.Connection:
     uri = f"{path.resolve().as_uri()}?{mode}"
     connection = sqlite3.connect(uri, uri=True, timeout=600, isolation_level=None, check_same_thread=False)
     connection.execute("PRAGMA synchronous = FULL" if writing else "PRAGMA query_only = ON")
+    connection.execute("PRAGMA cache_size = -8000")
     if writing:
-        connection.execute("PRAGMA cache_size = -8000")
         connection.execute(f"PRAGMA journal_size_limit = {_MAX_LOG}")
         connection.execute("PRAGMA wal_autocheckpoint = 0")
     return connection
