@@ -8,6 +8,7 @@ import signal
 import sys
 import threading
 import time
+from contextlib import suppress
 from itertools import zip_longest
 from types import FrameType
 from typing import Any
@@ -170,7 +171,8 @@ class Command(BaseCommand):
             if config.log_json:
                 logger.info(text.partition("\n")[0], extra={"data": {"summary": summary}})
             else:
-                print(text, file=sys.stderr if feeds_stdout else sys.stdout)
+                with suppress(BrokenPipeError):  # A reader that has left, as `head` does, is no fault of the crawl.
+                    print(text, file=sys.stderr if feeds_stdout else sys.stdout, flush=True)
 
     def complain(self, error: CrawlError) -> None:
         if self._logs_errors:

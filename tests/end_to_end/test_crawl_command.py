@@ -1,5 +1,7 @@
 """What `crawl seeds` says, and the budgets and logins that pass through Scrapy. tests/simulated has the rules."""
 
+import subprocess
+
 from support.web import html, linking, response, with_cookie
 
 OK = html()
@@ -13,6 +15,14 @@ def test_with_nothing_due_it_says_so_and_writes_no_file(serve, new_crawl):
     said = crawl.run().stdout
     assert all(text in said for text in ("Nothing is due", due, "RECRAWL_INTERVAL=0"))
     assert (sorted(crawl.dir.rglob("*")), len(web.visits)) == (before, 2)
+
+
+def test_a_summary_that_nobody_reads_fails_no_run(serve, new_crawl):
+    crawl = new_crawl([serve(default=html())("/")])
+    environment = crawl.environment | {"PYTHONUNBUFFERED": "1"}
+    with subprocess.Popen(crawl.argv("crawl", "seeds"), env=environment, stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert process.returncode == 0
 
 
 def test_the_user_agent_carries_the_contact_or_the_run_warns_once(serve, new_crawl):
