@@ -2,6 +2,7 @@
 
 import json
 import logging
+import re
 from collections import defaultdict
 from hashlib import sha1
 from pathlib import Path
@@ -51,9 +52,9 @@ class Observer(scrapy.Spider):
 
     def seen(self, request):
         name = request.meta["case"]
-        sizes = [
-            kind for kind in ("warn size", "max size") for text in self.warnings if kind in text and request.url in text
-        ]
+        whole_url = re.compile(re.escape(request.url) + r"[\s>]")  # one case's URL may be the start of another's
+        about_it = [text for text in self.warnings if whole_url.search(text + " ")]
+        sizes = [kind for kind in ("warn size", "max size") for text in about_it if kind in text]
         return {
             "case": name,
             "heads": self.heads[name],
