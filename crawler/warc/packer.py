@@ -5,6 +5,7 @@ and forth than it saves. So either a process does the work, or the loop waits fo
 state, so it can die at any time; its work is then done here.
 """
 
+import io
 import logging
 import pickle
 import signal
@@ -12,9 +13,15 @@ import socket
 import subprocess
 import sys
 import threading
+from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple, cast
+from dataclasses import fields
+from operator import attrgetter
+from typing import Any, NamedTuple, cast
 
+from crawler.fetch.body import Body
+from crawler.fetch.capture import Capture
+from crawler.parse.http.head import Head
 from crawler.warc.index import line_of_entry
 from crawler.warc.records import Conversion, Entry
 from crawler.warc.writer import RecordWriter, Span
@@ -22,6 +29,7 @@ from crawler.warc.writer import RecordWriter, Span
 logger = logging.getLogger(__name__)
 
 _WORTH_A_PROCESS = 24  # captures in one job
+_PARTS_AT_ONCE = 1024  # the most that one system call takes
 _BOOT = "import sys; sys.path[:] = sys.argv[1:]; from crawler.warc.packer import serve; serve()"
 
 
@@ -124,14 +132,35 @@ def serve() -> None:
             _send(channel, pack(job))
 
 
+def _by_fields(kind: type) -> Callable[[Any], tuple[Any, ...]]:
+    values = attrgetter(*(each.name for each in fields(kind) if each.init))
+    return lambda value: (kind, values(value))
+
+
+# How each part of a job is pickled. Pickle's own way with slots takes several times as long.
+_REDUCERS: dict[type, Callable[[Any], tuple[Any, ...]]] = {
+    **{kind: _by_fields(kind) for kind in (Entry, Capture, Head)},
+    Body: lambda body: (Body, (None, pickle.PickleBuffer(body.read(body.size)))),
+    Packed: lambda packed: (Packed, (pickle.PickleBuffer(packed.data), *packed[1:])),
+}
+
+
 def _send(channel: socket.socket, value: PackingBatch | Packed) -> None:
-    data = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-    channel.sendall(len(data).to_bytes(8))
-    channel.sendall(data)
+    """Bodies and records follow the pickle as they are, since copying them into it would hold up the event loop."""
+    pickled, buffers = io.BytesIO(), list[pickle.PickleBuffer]()
+    pickler = pickle.Pickler(pickled, pickle.HIGHEST_PROTOCOL, buffer_callback=buffers.append)
+    pickler.dispatch_table = _REDUCERS
+    pickler.dump(value)
+    views = [buffer.raw() for buffer in buffers]
+    start = pickle.dumps((pickled.getvalue(), [len(view) for view in views]))
+    parts: list[bytes | memoryview] = [len(start).to_bytes(8), start, *views]
+    if (sent := channel.sendmsg(parts[:_PARTS_AT_ONCE])) < sum(map(len, parts)):
+        channel.sendall(b"".join(parts)[sent:])
 
 
 def _receive(channel: socket.socket) -> object:
-    return pickle.loads(_exactly(channel, int.from_bytes(_exactly(channel, 8))))
+    pickled, sizes = pickle.loads(_exactly(channel, int.from_bytes(_exactly(channel, 8))))
+    return pickle.loads(pickled, buffers=[_exactly(channel, size) for size in sizes])
 
 
 def _exactly(channel: socket.socket, count: int) -> bytes:

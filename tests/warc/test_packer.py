@@ -1,5 +1,6 @@
 import gzip
 import os
+import random
 import re
 import signal
 
@@ -8,12 +9,26 @@ from support.crawl import wait_for
 from support.processes import children
 from support.warcs import entry
 
+from crawler.fetch.body import Body
 from crawler.warc.packer import Packer, PackingBatch, pack
-from crawler.warc.records import new_id
+from crawler.warc.records import Conversion, Original, new_id
 
-JOB = PackingBatch(
-    [entry(f"http://example.test/{n}", b"page %d" % n) for n in range(30)], "test.warc.gz", new_id(), 0, 10**9
-)
+
+def of_every_kind():
+    chunked = entry("http://example.test/chunked", b"ab", head=b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n")
+    chunked.capture.chunked, chunked.capture.framed = True, Body(data=b"2\r\nab\r\n0\r\n\r\n")
+    chunked.capture.canonical, chunked.capture.truncated = "http://example.test/", "time"
+    yield chunked
+    yield entry("http://example.test/empty")
+    yield entry("http://example.test/large", random.Random(1).randbytes(500_000))
+    yield entry("http://example.test/form", b"sent", "POST", b"a=1", lost=[503])
+    yield entry("http://example.test/again", b"same", revisits=Original(new_id(), 1.6e9))
+    yield Conversion("http://example.test/app", 1.7e9, new_id(), "words", b"key", 1)
+    # These are more than one system call can send.
+    yield from (entry(f"http://example.test/{n}", b"page %d" % n) for n in range(1100))
+
+
+JOB = PackingBatch(list(of_every_kind()), "test.warc.gz", new_id(), 0, 10**9)
 
 
 def without_ids(packed):
