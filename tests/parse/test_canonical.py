@@ -169,6 +169,20 @@ def test_a_sure_answer_holds_for_any_longer_window(rounds=3000):
         assert not sure or early == canonical_in_html(page, URL), page
 
 
+def test_nothing_past_the_head_is_decoded_in_search_of_a_canonical():
+    def pieces():
+        yield b"<head><title>t</title></head><body>" + b"words " * 2000
+        pytest.fail("it read on")
+
+    assert detect(URL, parse_head(b"HTTP/1.1 200 x\r\nContent-Type: text/html\r\n\r\n"), pieces(), 65536) == Canonical()
+
+
+@pytest.mark.parametrize("quoted", [b"<!-- <body> -->", b"<script>'<body>'</script>", b"<template><body></template>"])
+def test_a_quoted_body_does_not_end_the_search(quoted):
+    page = quoted + b" " * 20_000 + b'<link rel="canonical" href="/late">'
+    assert detected("Content-Type: text/html\r\nContent-Encoding: gzip", gzip.compress(page)).url == SITE + "/late"
+
+
 def detected(fields, body, window=65536, status=200):
     return detect(URL, parse_head(f"HTTP/1.1 {status} x\r\n{fields}\r\n\r\n".encode()), [body], window)
 

@@ -37,7 +37,8 @@ def _in_html(url: str, head: Head, body: Iterable[bytes], window: int) -> str | 
         for start in growing_start(body, head.codings, window, _FIRST_LOOK):
             if not is_html(media_type, start):
                 return None
-            passed_over = None if b"canonical" in start else start  # a longer start will be scanned in its place
+            # Without either word, a longer start will be scanned in its place.
+            passed_over = None if b"canonical" in start or b"<body" in start else start
             if not passed_over:
                 found, sure = scan(start, url, head.content_type, xml)
                 if sure:

@@ -26,24 +26,27 @@ def canonical_in_html(window: bytes, url: str, content_type: bytes | None = None
 def scan(window: bytes, url: str, content_type: bytes | None, xml: bool) -> tuple[str | None, bool]:
     """The canonical, and whether it is sure that a longer window would give the same."""
     page, codec = charset.ascii_compatible(window, content_type)
-    href, base = _first_link_and_base(page, xml)
+    href, base, is_final = _first_link_and_base(page, xml)
     if href is None:
-        return None, False
+        return None, is_final
     if _NOTHING_TO_DECODE.fullmatch(href):
         return urls.normalize(href.decode()), True
     both = href + b" " + (base or b"")
     if codec is None and both.isascii() and resolve_references(both.decode()).isascii():
         codec = "utf-8"
     codec = codec or html_body_declared_encoding(page)
-    sure = codec is not None and (base is not None or bool(_ABSOLUTE.match(href)))
+    sure = codec is not None and is_final
     codec = codec or charset.codec_of(page, None, url)
     if base is not None:
         url = urls.base_from_page(_text(base, codec), url, charset.query_codec(codec))
     return urls.from_page(_text(href, codec), url, charset.query_codec(codec)), sure
 
 
-def _first_link_and_base(page: bytes, xml: bool) -> tuple[bytes | None, bytes | None]:
-    """The first `base` counts wherever it stands, so the scan goes on past a relative link."""
+def _first_link_and_base(page: bytes, xml: bool) -> tuple[bytes | None, bytes | None, bool]:
+    """Returns the two references, and whether no more of the page could change what they come to.
+
+    The first `base` counts wherever it stands, so the scan goes on past a relative link.
+    """
     href = base = None
     for name, text in tags(page, _TO_LINK_OR_BASE, xml):
         if name == b"base":
@@ -55,9 +58,9 @@ def _first_link_and_base(page: bytes, xml: bool) -> tuple[bytes | None, bytes | 
             relations = _TOKEN.findall(_text(found.get(b"rel", b""), "latin-1").lower())
             if "canonical" in relations and _TOKEN.search(_text(found.get(b"href", b""), "latin-1")):
                 href = found[b"href"]
-        if href is not None and (base is not None or _ABSOLUTE.match(href)):
-            break
-    return href, base
+        if name == b"body" or (href is not None and (base is not None or _ABSOLUTE.match(href))):
+            return href, base, True
+    return href, base, False
 
 
 def _text(value: bytes, codec: str) -> str:

@@ -57,7 +57,10 @@ def skipper(*wanted: bytes, unless: bytes = rb"(?!)") -> re.Pattern[bytes]:
 
 
 def tags(page: bytes, skip: re.Pattern[bytes], xml: bool = False) -> Iterator[tuple[bytes, bytes]]:
-    """The name and attribute text of each tag that `skip` stops for and that is part of the document."""
+    """The name and attribute text of each tag that `skip` stops for and that is part of the document.
+
+    If the page goes on past its head, the last is an empty `body`.
+    """
     at = templates = 0
     while (tag := skip.match(page, at)) and tag[1]:
         at = tag.end()
@@ -70,6 +73,7 @@ def tags(page: bytes, skip: re.Pattern[bytes], xml: bool = False) -> Iterator[tu
         elif name == b"/template":
             templates = max(0, templates - 1)
         elif name == b"plaintext" or (name == b"body" and not templates):
+            yield b"body", b""
             return
         elif not templates:
             yield name, tag[2]

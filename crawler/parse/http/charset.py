@@ -1,6 +1,7 @@
 """A response's type and text. Encodings are left to w3lib, which finds them as a browser does."""
 
 import re
+from functools import lru_cache
 
 from w3lib.encoding import html_encoding, http_content_type_encoding, read_bom, to_unicode
 
@@ -30,6 +31,7 @@ def ascii_compatible(page: bytes, content_type: bytes | None) -> tuple[bytes, st
     return page, codec
 
 
+@lru_cache(64)
 def _codec_in_header(content_type: bytes) -> str | None:
     return http_content_type_encoding(content_type.decode("latin-1"))
 
