@@ -27,6 +27,14 @@ CHALLENGES = [
     ("Vercel", 429, "x-vercel-mitigated: challenge", ""),
     ("SiteGround", 202, "", '<meta http-equiv="refresh" content="0;/.well-known/sgcaptcha/?r=%2F">'),
     ("Fastly", 200, "", '<link href="/_fs-ch-1aB/assets/styles.css"><title>Client Challenge</title>'),
+    ("Anubis", 200, "", '<script type="module" src="/.within.website/x/cmd/anubis/static/main.mjs"></script>'),
+    ("Imperva", 200, "", "<title>Pardon Our Interruption</title><script>window.reeseSkip = true</script>"),
+    ("Akamai", 200, "", '<meta http-equiv="refresh" content="5; URL=/?bm-verify=AAQ">'),
+    ("Akamai", 200, "", '<iframe id="sec-cpt-if"></iframe>'),
+    ("HUMAN (PerimeterX)", 200, "", '<div id="px-captcha"></div><script>window._pxAppId = "PX1"</script>'),
+    ("F5", 200, "", "<title>Request Rejected</title>Your support ID is: 1"),
+    ("F5", 200, "", '<script>window["bobcmn"]=1</script><noscript>Please enable JavaScript to view the page content'),
+    ("Imunify360", 200, "", '<title>One moment, please...</title><form><input name="wsidchk"></form>'),
 ]
 
 

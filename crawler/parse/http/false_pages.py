@@ -28,6 +28,7 @@ class _Sign:
     statuses: frozenset[int]
     fields: dict[bytes, re.Pattern[bytes]]
     body: list[re.Pattern[bytes]]
+    mark: bytes
     most_words: int
 
     def fits_head(self, head: Head) -> bool:
@@ -35,7 +36,7 @@ class _Sign:
         return has_all and all(any(map(value.search, head.fields[name])) for name, value in self.fields.items())
 
     def fits_body(self, start: bytes, status: int) -> bool:
-        if not all(pattern.search(start) for pattern in self.body):
+        if self.mark not in start or not all(pattern.search(start) for pattern in self.body):
             return False
         return status >= 400 or len(_MARKUP.sub(b" ", start).split()) <= self.most_words
 
@@ -43,7 +44,8 @@ class _Sign:
 def _sign(entry: dict[str, Any]) -> _Sign:
     fields = {name.encode(): re.compile(value.encode(), re.I) for name, value in entry.get("fields", {}).items()}
     body = [re.compile(pattern.encode()) for pattern in entry.get("body", ())]
-    return _Sign(entry["vendor"], frozenset(entry.get("statuses", ())), fields, body, entry.get("words", _FEW_WORDS))
+    statuses, mark = frozenset(entry.get("statuses", ())), entry.get("mark", "").encode()
+    return _Sign(entry["vendor"], statuses, fields, body, mark, entry.get("words", _FEW_WORDS))
 
 
 @cache
