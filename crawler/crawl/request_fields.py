@@ -63,8 +63,9 @@ class RequestFields:
         """A redirect passes on the Referer of its source."""
         hop: Row | None = row
         for _ in range(self._config.redirect_max_times):
-            if hop and hop.reach.kind == Kind.REDIRECT:
-                hop = self._source(hop)
+            if not hop or hop.reach.kind != Kind.REDIRECT:
+                break
+            hop = self._source(hop)
         source = self._source(hop) if hop and hop.reach.kind in _REFERRED else None
         return referer(source.url, row.url) if source else None
 

@@ -21,6 +21,11 @@ _LEAST_VERSION = (3, 32)  # the first that takes more than 999 values in a state
 _VALUES_PER_STATEMENT = 4000
 _MAX_LOG = 16_000_000  # bytes; SQLite cuts its log back to this when it starts it anew
 
+# These two adapters change no value. Without them sqlite3 searches in vain for one at each None and each blob, which
+# nearly doubles the cost of passing it a row.
+sqlite3.register_adapter(type(None), dict[None, None]().get)
+sqlite3.register_adapter(bytes, bytes)
+
 
 class Sqlite(Database):
     """A connection to the store's file, which several processes may write in turn."""
