@@ -13,8 +13,6 @@ from scrapy.utils.conf import build_component_list
 from scrapy.utils.misc import load_object
 from twisted.python.failure import Failure
 
-from crawler.crawl.run import Run
-from crawler.crawl.tasks import Task
 from crawler.engine.assembly import seeds_session_of
 from crawler.engine.seeds_session import SeedsSession, Ticket
 from crawler.engine.wiring import WIRING
@@ -59,25 +57,20 @@ class SeedsSpider(Spider):
             yield request
 
     async def parse(self, response: Response, **kwargs: Any) -> AsyncIterator[Capture]:
-        """Reads the response's links and content, and yields its capture. A list would cost Scrapy one more task."""
+        """Reads the response's links and content, and yields its capture."""
+        # This is a generator because Scrapy would start one more task for each call of a coroutine.
         if (ticket := self._ticket_of(response)) is None:
             return
         run, task, _ = ticket
-        capture = None
         with self._session.stop:
-            if answer := task.capture:
+            if capture := task.capture:
                 await run.read(task)
-                capture = answer
-            else:
-                self._answered_by_middleware(run, task)
-        if capture:
-            yield capture
-
-    def _answered_by_middleware(self, run: Run, task: Task) -> None:
-        if not self._warned:
-            self._warned = True
-            self.logger.warning("%s is not archived: a middleware answered in the server's place", task.row.url)
-        run.not_archived(task, "a downloader middleware answered in the server's place")
+                yield capture
+                return
+            if not self._warned:
+                self._warned = True
+                self.logger.warning("%s is not archived: a middleware answered in the server's place", task.row.url)
+            run.not_archived(task, "a downloader middleware answered in the server's place")
 
     def failed(self, failure: Failure) -> list[Capture]:
         """Sees to a request that a user's middleware has refused or failed on. The run knows of any other failure."""
